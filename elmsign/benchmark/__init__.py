@@ -1,0 +1,1 @@
+"""Train, evaluate, sweep, compare and report, and the folders that they write."""

@@ -1,0 +1,1 @@
+"""YAML and --set, turned into one frozen, validated Config."""

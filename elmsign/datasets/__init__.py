@@ -1,0 +1,1 @@
+"""Fetch and verify data, read each format, choose subsets and splits."""

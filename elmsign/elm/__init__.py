@@ -1,0 +1,1 @@
+"""Hidden layers, statistics, penalties and solvers: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Who multiplies the matrices: BLAS, the integer kernel or PyTorch."""

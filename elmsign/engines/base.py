@@ -1,0 +1,78 @@
+"""What every engine offers: running sums over the hidden layer's outputs, and a solve on them."""
+
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+import numpy as np
+
+from elmsign.arrays import Array, Arrays
+from elmsign.engines.cholesky import solve_in_place
+
+
+class Layer(Protocol):
+    """H = g(XW + b), as far as an engine needs to know it."""
+
+    @property
+    def W(self) -> Array | None:
+        """(D, L) float32, or None where H is X itself."""
+
+    @property
+    def b(self) -> Array:
+        """(L,) float32."""
+
+    @property
+    def activation(self) -> str:
+        """The name of g. It is "raf" for the one layer that is not of the form g(XW + b)."""
+
+    @property
+    def width(self) -> int:
+        """L."""
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """The lowest and the highest value in H, or None where H is unbounded."""
+
+    def __call__(self, X: Array) -> Array:
+        """H, (n, L) in C order and in the type of X."""
+
+
+class Sums(ABC):
+    """Sums over rows. They add up across chunks, time and machines."""
+
+    name: str
+    """The engine, as train.json names it."""
+
+    def __init__(self, layer: Layer, classes: int) -> None:
+        self.layer = layer
+        self.counts = np.zeros(classes)
+        """(M,) the weight of each class's rows."""
+        self.class_sums = np.zeros((classes, layer.width))
+        """(M, L) the weighted sum of H for each class."""
+
+    @abstractmethod
+    def hidden(self, X: Array) -> Array:
+        """H as this engine sees it, as floats."""
+
+    @abstractmethod
+    def add(self, X: Array, labels: Array, weights: Array | None = None) -> None:
+        """Add the rows X, (n, D), with their class positions and weights."""
+
+    @abstractmethod
+    def scatter(self) -> Array:
+        """A Fortran-ordered (L, L) matrix whose lower triangle is Σ a (h − mean)(h − mean)ᵀ.
+
+        The caller may overwrite that triangle and the diagonal, and nothing else: the engine may
+        keep its sums in the other half. The matrix is valid until the next call of any method.
+        """
+
+    @abstractmethod
+    def state(self) -> dict[str, Array]:
+        """The sums as plain arrays, with one triangle of the Gram matrix."""
+
+    @abstractmethod
+    def merge(self, state: Arrays) -> None:
+        """Add the `state` of sums over other rows. Into empty sums, this restores it exactly."""
+
+    def solve(self, ridge: float, B: Array) -> Array:
+        """(scatter + ridge·I)⁻¹ B. Raises LinAlgError unless that is positive definite."""
+        return solve_in_place(self.scatter(), ridge, B)

@@ -1,0 +1,102 @@
+"""Files that appear whole or not at all, carry a format version, and keep text as text."""
+
+import csv
+import json
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from elmsign.arrays import Array, Arrays
+from elmsign.errors import DataError
+
+PARTIAL_SUFFIX = ".partial"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, and move it to `path` when the block succeeds."""
+    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def write_arrays(path: Path, arrays: Arrays, version: int) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as stream:
+        named: dict[str, Any] = {"format_version": np.array(version), **arrays}
+        np.savez(stream, **named)
+
+
+def as_text(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def print_csv(stream: IO[str], rows: Iterable[Sequence[Any]]) -> None:
+    csv.writer(stream, lineterminator="\n").writerows([as_text(c) for c in row] for row in rows)
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+    with (
+        replacing(path) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream,
+    ):
+        print_csv(stream, rows)
+
+
+@contextmanager
+def reading(path: Path, fix: str) -> Iterator[None]:
+    """Turn whatever a parser raises on a missing or damaged file into one DataError."""
+    try:
+        yield
+    except DataError:
+        raise
+    except FileNotFoundError:
+        raise DataError(f"{path} is missing. {fix}") from None
+    except PermissionError:
+        raise DataError(f"{path} may not be read. Check its permissions.") from None
+    except Exception as error:  # zlib, zipfile, json and numpy share no narrower base class
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
+        raise DataError(f"{path} is damaged ({cause}). {fix}") from None
+
+
+def check_version(path: Path, found: int, supported: int) -> None:
+    if found > supported:
+        raise DataError(
+            f"{path} has format version {found}, and this elmsign reads up to {supported}. "
+            "Upgrade elmsign to open it."
+        )
+
+
+def read_json(path: Path, version: int, fix: str) -> dict[str, Any]:
+    """Read a JSON object whose `format_version` is at most `version`."""
+    with reading(path, fix):
+        content: dict[str, Any] = json.loads(path.read_bytes())
+        check_version(path, content["format_version"], version)
+        return content
+
+
+def read_arrays(path: Path, version: int, fix: str) -> dict[str, Array]:
+    """Read what `write_arrays` wrote. The zip's checksums catch damage."""
+    with reading(path, fix), path.open("rb") as stream, np.load(stream) as stored:
+        check_version(path, int(stored["format_version"]), version)
+        return {name: stored[name] for name in stored.files if name != "format_version"}
