@@ -1,1 +1,25 @@
-"""Images to vectors."""
+"""Images to vectors: crops, jitter, HOG and receptive fields."""
+
+from elmsign.features.extractor import (
+    SAMPLE_ROWS,
+    Extractor,
+    feature_width,
+    fit_extractor,
+    load_extractor,
+)
+from elmsign.features.fields import BANKS, DEFAULT_BANK
+from elmsign.features.jitter import GTSRB_MIRRORED, MAX_VIEWS, plan_jitter, view_warps
+
+__all__ = [
+    "BANKS",
+    "DEFAULT_BANK",
+    "GTSRB_MIRRORED",
+    "MAX_VIEWS",
+    "SAMPLE_ROWS",
+    "Extractor",
+    "feature_width",
+    "fit_extractor",
+    "load_extractor",
+    "plan_jitter",
+    "view_warps",
+]

@@ -1,0 +1,86 @@
+"""Pictures of any size to squares of one size: (n, 3, side, side) float32, from 0 to 255."""
+
+import numpy as np
+from PIL import Image
+
+from elmsign.arrays import Array, Picture
+from elmsign.features.jitter import Warp
+
+
+def sign_box(picture: Picture) -> tuple[float, float, float, float]:
+    """The sign's left, top, right and bottom edge. Pixel i spans i to i + 1."""
+    if picture.box is not None:
+        x1, y1, x2, y2 = picture.box
+        return x1, y1, x2 + 1, y2 + 1
+    # GTSRB's border: a tenth of the sign, at least 5 pixels, and a pixel less on the far sides.
+    height, width = picture.pixels.shape[:2]
+    x, y = (min(max(5.5, 0.088 * length), length / 4) for length in (width, height))
+    return x, y, width - x + 1, height - y + 1
+
+
+def crop_whole(pictures: Array, warps: Array, side: int) -> Array:
+    """Whole pictures, by plain bilinear sampling without anti-aliasing."""
+    images = [picture.pixels for picture in pictures]
+    windows = np.array([(0, 0, image.shape[1], image.shape[0]) for image in images], float)
+    return _sample(images, windows, warps, side)
+
+
+def crop_signs(pictures: Array, warps: Array, side: int, margin: float) -> Array:
+    """Each sign's box, with `margin` times its length added on every side."""
+    images, windows = [], np.array([sign_box(picture) for picture in pictures], float)
+    lengths = windows[:, 2:] - windows[:, :2]
+    windows += margin * np.c_[-lengths, lengths]
+    steps = np.maximum((1 + 2 * margin) * lengths / side, 1)
+    for picture, window, step in zip(pictures, windows, steps.tolist(), strict=True):
+        image = picture.pixels
+        if max(step) > 1.25:  # Bilinear sampling would skip pixels, so shrink the picture first.
+            height, width = image.shape[:2]
+            size = max(round(width / step[0]), 1), max(round(height / step[1]), 1)
+            image = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC))
+            window *= (size[0] / width, size[1] / height) * 2
+        images.append(image)
+    return _sample(images, windows, warps, side)
+
+
+def _sample(images: list[Array], windows: Array, warps: Array, side: int) -> Array:
+    """Bilinear samples on a warped grid over each window. The edge repeats beyond an image."""
+    warp = warps.T[:, :, None, None]
+    grid = ((np.arange(side) + 0.5) / side - 0.5).astype(np.float32)
+    u = grid * (1 - 2 * warp[Warp.MIRROR]) * np.exp(warp[Warp.SCALE] + warp[Warp.ASPECT])
+    v = grid[:, None] * np.exp(warp[Warp.SCALE] - warp[Warp.ASPECT])
+    cos, sin = np.cos(warp[Warp.TURN]), np.sin(warp[Warp.TURN])
+    left, top, right, bottom = windows.T.astype(np.float32)[:, :, None, None]
+    wide, high = right - left, bottom - top
+    x = wide * (cos * u + warp[Warp.SHIFT_X]) + (
+        wide * (warp[Warp.SHEAR] - sin) * v + (left + right - 1) / 2
+    )
+    y = high * (sin * u + warp[Warp.SHIFT_Y]) + (high * cos * v + (top + bottom - 1) / 2)
+
+    height, width = np.array([image.shape[:2] for image in images]).T[:, :, None, None]
+    column, x = _split(x, width)
+    row, y = _split(y, height)
+    sizes = height * width
+    at = row * width + column + (sizes.cumsum(0) - sizes)
+    # Past an image's last row or column a sample has no weight, so any value there will do.
+    planes = np.concatenate([image.reshape(-1, 3) for image in images]).T.astype(np.float32, "C")
+    corners = at, at + 1, at + width, at + (width + 1)
+    out = np.empty((len(images), 3, side, side), np.float32)
+    for channel, plane in enumerate(planes):
+        a, b, c, d = (plane.take(corner, mode="clip") for corner in corners)
+        out[:, channel] = _between(_between(a, b, x), _between(c, d, x), y)
+    return out
+
+
+def _split(position: Array, length: Array) -> tuple[Array, Array]:
+    """Whole and fractional parts of positions, held inside the image."""
+    np.clip(position, 0, (length - 1).astype(np.float32), out=position)
+    whole = np.floor(position)
+    return whole.astype(np.intp), position - whole
+
+
+def _between(a: Array, b: Array, share: Array) -> Array:
+    """a + share · (b − a), in the memory of b."""
+    b -= a
+    b *= share
+    b += a
+    return b
