@@ -1,0 +1,158 @@
+"""Exact integer sums over a hidden layer whose outputs are rounded to 64 levels.
+
+For given levels the sums are the same on every path, for any chunks, threads and order of rows.
+"""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from elmsign.arrays import Array, Arrays
+from elmsign.engines.base import Layer, Sums
+from elmsign.engines.cholesky import workspace_bytes
+from elmsign.engines.integer_layer import RoundedLayer
+from elmsign.engines.integer_products import CENTRE, MOST_TERMS, STRIP, chosen, packed
+from elmsign.machine import in_parallel, threads
+
+_CHUNK = 2048
+Index = TypeVar("Index", int, Array)
+
+
+def bytes_needed(width: int, inputs: int, rows: int) -> int:
+    """The peak working memory of a fit. A `state` takes half of the first term again."""
+    item = chosen().item_bytes
+    gram = 4 * width**2 * (2 if rows > MOST_TERMS else 1)
+    operands = item * inputs * width + _CHUNK * (width + inputs) * (1 + item)
+    return gram + max(operands + threads() * 256 * 8 * width, workspace_bytes(width, 4))
+
+
+class IntegerSums(Sums):
+    """For levels u, keeps Σ u_i (u_j − CENTRE) for i ≥ j, and Σ u for each class."""
+
+    def __init__(self, layer: Layer, classes: int, *, round_inputs: bool) -> None:
+        super().__init__(layer, classes)
+        self._products = chosen()
+        self.name = f"int8-{self._products.name}"
+        self._rounded = RoundedLayer(layer, self._products, round_inputs=round_inputs)
+        self._level_sums = np.zeros((classes, layer.width), np.int64)
+
+        # Two triangles share one buffer. One starts a row later, so that each has a diagonal.
+        shared = np.zeros((layer.width + 1, layer.width), np.int32)
+        self._gram = shared[1:]
+        self._scatter = shared[:-1].view(np.float32).T
+        self._gram_rows = 0
+        self._overflow: Array | None = None
+        """An int64 triangle that takes over the sums whenever int32 might not hold more."""
+
+    def hidden(self, X: Array) -> Array:
+        H = np.multiply(self._rounded.levels(X), np.float32(self._rounded.step))
+        H += self._rounded.low
+        return H
+
+    def add(self, X: Array, labels: Array, weights: Array | None = None) -> None:
+        if weights is not None:
+            raise ValueError("integer sums need equal row weights")
+        for start in range(0, len(X), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            self._add_levels(self._rounded.levels(X[rows]), labels[rows])
+
+    def _add_levels(self, levels: Array, labels: Array) -> None:
+        products, (rows, width) = self._products, levels.shape
+        self._make_room(rows)
+        left = products.empty(rows, width, right=False)
+
+        def pack(strip: slice) -> None:
+            products.pack(levels[:, strip], left[strip.start :][:STRIP], right=False)
+
+        in_parallel(pack, width, STRIP)
+        membership = (labels[:, None] == np.arange(len(self.counts))).astype(np.uint8)
+        members = packed(products, membership, right=False)
+        centred_sums = np.zeros(self._level_sums.shape, np.int32)
+
+        def multiply(strip: slice) -> None:
+            right = packed(products, levels[:, strip], right=True)
+            below = slice(strip.start, None)
+            products.multiply(left[below], right, self._gram[below, strip], lower=True)
+            products.multiply(members, right, centred_sums[:, strip])
+
+        # The tallest strips come first, so the threads finish together.
+        in_parallel(multiply, width, STRIP)
+        counts = membership.sum(axis=0, dtype=np.int64)
+        self._add_classes(counts, centred_sums + CENTRE * counts[:, None])
+
+    def _add_classes(self, counts: Array, level_sums: Array) -> None:
+        self.counts += counts
+        self._level_sums += level_sums
+        np.multiply(self._level_sums, self._rounded.step, out=self.class_sums)
+        self.class_sums += self._rounded.low * self.counts[:, None]
+
+    def _make_room(self, rows: int) -> None:
+        if self._gram_rows + rows > MOST_TERMS:
+            for row, total in self._beside(self._wide_triangle()):
+                total += row
+                row[:] = 0
+            self._gram_rows = 0
+        self._gram_rows += rows
+
+    def _wide_triangle(self) -> Array:
+        if self._overflow is None:
+            self._overflow = np.zeros(_row_start(self.layer.width), np.int64)
+        return self._overflow
+
+    def _beside(self, triangle: Array) -> Iterator[tuple[Array, Array]]:
+        """Each row of the int32 sums, with the same row of a flat triangle."""
+        for i, row in enumerate(self._gram):
+            yield row[: i + 1], triangle[_row_start(i) : _row_start(i + 1)]
+
+    def scatter(self) -> Array:
+        width, totals = self.layer.width, self._level_sums.sum(axis=0)
+        centred_means = totals / max(self.counts.sum(), 1) - CENTRE
+        totals = totals.astype(np.float64)
+
+        def convert(rows: slice) -> None:
+            for start in range(0, rows.stop, STRIP):
+                columns = slice(start, min(start + STRIP, width))
+                # Centring cancels most of each sum, so it comes before the rounding to float32.
+                block = self._block(rows, columns)
+                block -= totals[rows, None] * centred_means[columns]
+                block *= self._rounded.step**2
+                if columns == rows:
+                    lower = np.tri(len(block), dtype=bool)
+                    np.copyto(self._scatter[rows, columns], block, where=lower)
+                else:
+                    self._scatter[rows, columns] = block
+
+        in_parallel(convert, width, STRIP)
+        return self._scatter
+
+    def _block(self, rows: slice, columns: slice) -> Array:
+        """Part of the sums in float64. Entries above the diagonal mean nothing."""
+        block = self._gram[rows, columns].astype(np.float64)
+        if self._overflow is not None:
+            i, j = np.ogrid[rows, columns]
+            block += self._overflow[_row_start(i) + j]
+        return block
+
+    def state(self) -> dict[str, Array]:
+        wide = self._overflow
+        gram = np.zeros(_row_start(self.layer.width), np.int32) if wide is None else wide.copy()
+        for row, total in self._beside(gram):
+            total += row
+        return {"counts": self.counts.copy(), "level_sums": self._level_sums.copy(), "gram": gram}
+
+    def merge(self, state: Arrays) -> None:
+        gram, counts = state["gram"], state["counts"]
+        if gram.dtype == np.int32:
+            self._make_room(int(counts.sum()))
+            for row, other in self._beside(gram):
+                row += other
+        else:
+            wide = self._wide_triangle()
+            wide += gram
+        self._add_classes(counts, state["level_sums"])
+
+
+def _row_start(row: Index) -> Index:
+    """Where a row begins in a flat lower triangle."""
+    return row * (row + 1) // 2

@@ -1,0 +1,143 @@
+"""Exact products of matrices of 6-bit levels, by the C kernel or by float32 BLAS.
+
+Both compute leftᵀ (right − CENTRE) for (depth, width) bytes in 0..TOP. Each first copies an operand
+into its own form: an array with a row for each column, which may be cut at multiples of STRIP.
+"""
+
+import ctypes
+import importlib.util
+import os
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from elmsign.arrays import Array
+from elmsign.errors import UsageError
+
+TOP = 63
+"""The highest level. With six bits, AVX2 can add 16 products before it has to widen the sum."""
+CENTRE = 32
+MOST_TERMS = (2**31 - 1) // (TOP * CENTRE)
+"""How many products an int32 sum is sure to hold."""
+STRIP = 192
+"""The columns that one thread takes at a time."""
+TABLE = 4096
+"""The entries in an activation table."""
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Turns sums into levels: table[floor(t) mod TABLE], with t held within −limit..limit − 1.
+
+    In float32, t[i, j] = sums[i, j] · scale[i] + low[i] · totals[j] + bias[j].
+    """
+
+    scale: Array
+    low: Array
+    totals: Array
+    bias: Array
+    table: Array
+    limit: int
+
+
+class BlasProducts:
+    """Float32 holds every integer up to 2²⁴, so BLAS is exact on sums that are short enough."""
+
+    name = "blas"
+    item_bytes = 4
+    _EXACT_TERMS = 2**24 // (TOP * CENTRE)
+
+    def empty(self, depth: int, width: int, *, right: bool) -> Array:
+        return np.empty((depth, width), np.float32).T
+
+    def pack(self, levels: Array, out: Array, *, right: bool) -> None:
+        np.subtract(levels, np.float32(CENTRE if right else 0), out=out.T)
+
+    def multiply(self, left: Array, right: Array, out: Array, *, lower: bool = False) -> None:
+        """Add the product to the int32 `out`, or only to its lower triangle and diagonal."""
+        for start in range(0, left.shape[1], self._EXACT_TERMS):
+            terms = slice(start, start + self._EXACT_TERMS)
+            product = (left[:, terms] @ right[:, terms].T).astype(np.int32)
+            np.add(out, product, out=out, where=np.tri(*out.shape, dtype=bool) if lower else True)
+
+    def activate(self, sums: Array, lookup: Lookup, out: Array) -> None:
+        t = sums.astype(np.float32)
+        t *= lookup.scale[:, None]
+        t += lookup.low[:, None] * lookup.totals
+        t += lookup.bias
+        np.fmin(np.fmax(t, -lookup.limit, out=t), lookup.limit - 1, out=t)
+        out[:] = lookup.table.take(np.floor(t, out=t).astype(np.intp) & (TABLE - 1))
+
+
+@dataclass(frozen=True)
+class KernelProducts:
+    """The same four steps in integer_kernel.c. ctypes releases the GIL during each."""
+
+    name: str
+    library: ctypes.CDLL
+    item_bytes = 1
+
+    def empty(self, depth: int, width: int, *, right: bool) -> Array:
+        depth += -depth % 32
+        width += -width % (64 if right else 6)
+        room = np.empty(width * depth + 64, np.uint8)
+        aligned = -room.ctypes.data % 64
+        return room[aligned : aligned + width * depth].reshape(width, depth)
+
+    def pack(self, levels: Array, out: Array, *, right: bool) -> None:
+        self._call("pack", levels, _stride(levels), *levels.shape, out, *out.shape[::-1], right)
+
+    def multiply(self, left: Array, right: Array, out: Array, *, lower: bool = False) -> None:
+        depth, vnni = left.shape[1], self.name == "vnni"
+        self._call("multiply", left, right, depth, out, _stride(out), *out.shape, lower, vnni)
+
+    def activate(self, sums: Array, lookup: Lookup, out: Array) -> None:
+        terms = lookup.scale, lookup.low, lookup.totals, lookup.bias, lookup.table, lookup.limit
+        self._call("activate", sums, *sums.shape, *terms, out, _stride(out))
+
+    def _call(self, function: str, *values: Array | int) -> None:
+        getattr(self.library, f"elmsign_{function}")(
+            *(v.ctypes if isinstance(v, np.ndarray) else ctypes.c_int64(v) for v in values)
+        )
+
+
+Products = BlasProducts | KernelProducts
+
+
+def _stride(matrix: Array) -> int:
+    """The items from one row to the next."""
+    assert matrix.shape[1] == 1 or matrix.strides[1] == matrix.itemsize
+    return matrix.strides[0] // matrix.itemsize
+
+
+def packed(products: Products, levels: Array, *, right: bool) -> Array:
+    """`levels`, (depth, width) bytes with contiguous rows, as an operand."""
+    operand = products.empty(*levels.shape, right=right)
+    products.pack(levels, operand, right=right)
+    return operand
+
+
+@cache
+def available() -> dict[str, Products]:
+    """The paths that this installation and this CPU can run, the fastest last."""
+    paths: dict[str, Products] = {"blas": BlasProducts()}
+    built = importlib.util.find_spec("elmsign.engines._integer_kernel")
+    if built and built.origin:
+        library = ctypes.CDLL(built.origin)
+        for name in ("avx2", "vnni")[: library.elmsign_paths()]:
+            paths[name] = KernelProducts(name, library)
+    return paths
+
+
+def chosen() -> Products:
+    """The path that ELMSIGN_KERNEL names, or else the fastest."""
+    paths = available()
+    name = os.environ.get("ELMSIGN_KERNEL", "").strip().lower() or list(paths)[-1]
+    if name not in paths:
+        raise UsageError(
+            f"ELMSIGN_KERNEL is '{name}', but only {' and '.join(paths)} can run here. avx2 and "
+            "vnni need a CPU with those instructions, and GCC or Clang when elmsign is installed. "
+            "Unset it to use the fastest path."
+        )
+    return paths[name]
