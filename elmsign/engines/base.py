@@ -73,6 +73,10 @@ class Sums(ABC):
     def merge(self, state: Arrays) -> None:
         """Add the `state` of sums over other rows. Into empty sums, this restores it exactly."""
 
+    def mean_diagonal(self) -> float:
+        """The mean of the scatter's diagonal: the scale against which a ridge is large or small."""
+        return float(self.scatter().diagonal().mean(dtype=np.float64))
+
     def solve(self, ridge: float, B: Array) -> Array:
         """(scatter + ridge·I)⁻¹ B. Raises LinAlgError unless that is positive definite."""
         return solve_in_place(self.scatter(), ridge, B)

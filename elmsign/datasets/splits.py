@@ -1,0 +1,96 @@
+"""Seeded subsets and splits. Rows of one group never sit on both sides of a split."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from elmsign.arrays import Array
+from elmsign.datasets.rows import Rows
+from elmsign.errors import UsageError
+
+NEVER_HELD = -1
+# Each kind of draw has its own random stream, so that one does not shape another.
+_SUBSET, _FOLD, _PER_CLASS, _TEST = range(1, 5)
+
+
+def _shuffled_groups(rows: Rows, seed: int, purpose: int) -> Iterator[tuple[int, list[Array]]]:
+    """Each class with its groups in random order, a group being the positions of its rows.
+
+    A group that spans classes goes with its rarest one.
+    """
+    rarity = np.bincount(rows.labels)[rows.labels]
+    order = np.lexsort((rarity, rows.groups))
+    by_class: dict[int, list[Array]] = {}
+    for group in np.split(order, np.flatnonzero(np.diff(rows.groups[order])) + 1):
+        by_class.setdefault(int(rows.labels[group[0]]), []).append(group)
+    for label, groups in sorted(by_class.items()):
+        # By first row, so that the draw does not depend on how a reader numbers its groups.
+        groups.sort(key=lambda group: group[0])
+        rng = np.random.default_rng([seed, purpose, label])
+        yield label, [groups[i] for i in rng.permutation(len(groups))]
+
+
+def _mask(rows: Rows, groups: Sequence[Array]) -> Array:
+    mask = np.zeros(len(rows), bool)
+    mask[np.concatenate([np.empty(0, int), *groups])] = True
+    return mask
+
+
+def subset(rows: Rows, which: str | float, seed: int) -> Rows:
+    """All rows, the even frames, or a share of each class's groups. Smaller shares nest."""
+    if which == "even-frames":
+        if rows.frames is None:
+            raise UsageError(
+                "`subset: even-frames` needs tracks of frames, and this data set has none. "
+                "Use `subset: all`, or a fraction such as 0.5."
+            )
+        return rows.take(rows.frames % 2 == 0)
+    if isinstance(which, str):
+        return rows
+    kept: list[Array] = []
+    for _, groups in _shuffled_groups(rows, seed, _SUBSET):
+        kept += groups[: max(1, round(which * len(groups)))]
+    return rows.take(_mask(rows, kept))
+
+
+def fold_numbers(rows: Rows, folds: int, seed: int) -> Array:
+    """Each row's fold, from 0. A class with a single group is in no fold."""
+    numbers, dealt = np.full(len(rows), NEVER_HELD), 0
+    for _, groups in _shuffled_groups(rows, seed, _FOLD):
+        for group in groups if len(groups) > 1 else ():
+            numbers[group] = dealt % folds
+            dealt += 1
+    return numbers
+
+
+def split_by_share(rows: Rows, share: float, seed: int) -> tuple[Rows, Rows]:
+    """Training and test rows: `share` of each class's groups, but never all, go to the test."""
+    held: list[Array] = []
+    for _, groups in _shuffled_groups(rows, seed, _TEST):
+        held += groups[: min(max(1, round(share * len(groups))), len(groups) - 1)]
+    test = _mask(rows, held)
+    return rows.take(~test), rows.take(test)
+
+
+def split_per_class(rows: Rows, count: int, seed: int, names: Sequence[str]) -> tuple[Rows, Rows]:
+    """`count` training rows a class, and the other groups as the test rows."""
+    train: list[Array] = []
+    test: list[Array] = []
+    for label, groups in _shuffled_groups(rows, seed, _PER_CLASS):
+        missing, rest = count, []
+        for group in groups:
+            if len(group) <= missing:
+                train.append(group)
+                missing -= len(group)
+            else:
+                rest.append(group)
+        if missing and rest:
+            # The remainder of this group may not be tested on, and is left out.
+            train.append(rest.pop(0)[:missing])
+        if not rest:
+            raise UsageError(
+                f"`per_class: {count}` leaves class {names[label]} without test rows: it has "
+                f"{sum(map(len, groups))} rows in {len(groups)} groups. Lower `per_class`."
+            )
+        test += rest
+    return rows.take(_mask(rows, train)), rows.take(_mask(rows, test))

@@ -1,0 +1,79 @@
+"""The ELM family. Every primal method solves β = (HᵀAH + P)⁻¹ HᵀAT, and names its P and A."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from elmsign.arrays import Array
+from elmsign.elm.statistics import Statistics
+
+GOLDEN = 0.618
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """The penalty's parameters: the only settings that can change without a new pass."""
+
+    C: float = 1.0
+    eta: float = 0.5
+    graph_weight: float = 1.0
+    ridge: float = 0.0
+
+
+def elm(s: Statistics, p: Parameters) -> float:
+    """P = I / C. A plain number stands for that multiple of I."""
+    return 1 / p.C
+
+
+def mcvelm(s: Statistics, p: Parameters) -> Array:
+    return s.H.within / p.C
+
+
+def gelm(s: Statistics, p: Parameters) -> Array:
+    """The class graph's Laplacian term HᵀLH equals within(H)."""
+    return p.graph_weight * s.H.within + s.I / p.C
+
+
+def ielm(s: Statistics, p: Parameters) -> Array:
+    """P = S / C. S is D×D, so this needs L = D."""
+    return (s.X.within - (1 - p.eta) * s.X.between) / p.C
+
+
+def ielm_projected(s: Statistics, p: Parameters) -> Array:
+    return s.W.T @ ielm(s, p) @ s.W
+
+
+def class_weights(counts: Array, weighting: str) -> Array:
+    """A_ii for each class: 1 / n_c, and with "golden" 0.618 / n_c above the mean size."""
+    large = (weighting == "golden") & (counts > counts[counts > 0].mean())
+    return np.where(large, GOLDEN, 1) / np.maximum(counts, 1)
+
+
+@dataclass(frozen=True)
+class Method:
+    penalty: Callable[[Statistics, Parameters], Array | float]
+    """P, (L, L), from the statistics."""
+    keys: tuple[str, ...] = ("C",)
+    """The config keys that the method reads. With "ridge", the solver adds ridge·I to P."""
+    needs_inputs: bool = False
+    """Whether the penalty reads the moments of X."""
+    layer: str | None = None
+    """The hidden layer, where it is not the config's activation."""
+
+    @property
+    def plain(self) -> bool:
+        """Whether P is I / C, which allows the dual and the in-place float32 solver."""
+        return self.penalty is elm
+
+
+METHODS: dict[str, Method] = {
+    "elm": Method(elm),
+    "weighted": Method(elm, ("C", "weighting")),
+    "mcvelm": Method(mcvelm, ("C", "ridge")),
+    "gelm": Method(gelm, ("C", "graph_weight")),
+    "ielm": Method(ielm, ("C", "eta", "ridge"), needs_inputs=True),
+    "ielm-projected": Method(ielm_projected, ("C", "eta", "ridge"), needs_inputs=True),
+    "raf": Method(elm, layer="raf"),
+    "kernel": Method(elm, ("C", "gamma"), layer="rbf"),
+}

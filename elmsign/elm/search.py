@@ -1,0 +1,128 @@
+"""`auto`: choose the penalty's parameters on held-out rows, without another pass over the data."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from elmsign.arrays import Array
+from elmsign.elm.methods import Method, Parameters
+from elmsign.elm.solvers import targets
+from elmsign.elm.statistics import Statistics
+from elmsign.errors import SingularError
+
+DEFAULT_RIDGE = 1e-6
+"""As a share of the mean diagonal of HᵀH."""
+FIRST_PENALTY = 0.1
+"""The walk starts where the penalty's diagonal is this share of the scatter's."""
+MOST_DECADES = 8
+MOST_ROUNDS = 3
+ETAS = (0.0, 0.25, 0.5, 0.75, 1.0)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A method, and for each of its parameters a number, "auto", or None for the default."""
+
+    method: Method
+    values: Mapping[str, float | str | None]
+
+    @property
+    def free(self) -> list[str]:
+        # The ridge goes first, since the others hardly matter while it is far too small.
+        order = ("ridge", "C", "graph_weight", "eta")
+        return [name for name in order if self.values.get(name) == "auto"]
+
+    def given(self, s: Statistics | None = None) -> Parameters:
+        fixed = {k: float(v) for k, v in self.values.items() if v not in (None, "auto")}
+        if s and self.values.get("ridge", 0) is None:
+            fixed["ridge"] = DEFAULT_RIDGE * float(s.H.gram.diagonal().mean())
+        return Parameters(**fixed)
+
+    def start(self, variation: float, s: Statistics | None = None) -> Parameters:
+        """Where the walk begins, given the mean diagonal of the matrix that is penalized."""
+        p, size = self.given(s), FIRST_PENALTY * (variation or 1)
+        if "ridge" in self.free:
+            p = replace(p, ridge=_decade(size))
+        if "C" in self.free:
+            unit = 1.0
+            if s and not self.method.plain:
+                at = [self.method.penalty(s, replace(p, C=C)) for C in (1, 2)]
+                unit = 2 * abs(np.atleast_2d(at[0] - at[1]).diagonal()).mean() or 1.0
+            p = replace(p, C=_decade(unit / size))
+        return p
+
+
+def _decade(value: float) -> float:
+    return float(f"1e{round(math.log10(value))}")
+
+
+def _steps(name: str, value: float, direction: int) -> Iterator[float]:
+    if name == "eta":
+        return (eta for eta in ETAS[::direction] if (eta - value) * direction > 0)
+    return (_decade(value * 10.0 ** (direction * k)) for k in range(1, MOST_DECADES + 1))
+
+
+def choose(
+    start: Parameters,
+    free: Sequence[str],
+    outputs: Callable[[Parameters], Array],
+    labels: Array,
+    weights: Array,
+    patience: int,
+) -> tuple[Parameters, Array]:
+    """Walk each free parameter while the held-out errors fall; squared error breaks ties.
+
+    A direction is given up after `patience` steps without gain. Returns the best parameters and
+    their `outputs`, (n, M), for the held-out rows with these labels and weights.
+    """
+
+    @cache
+    def trial(p: Parameters) -> tuple[tuple[float, float], Array | None]:
+        try:
+            Y = outputs(p)
+        except SingularError:
+            return (math.inf, math.inf), None
+        errors = weights @ (Y.argmax(axis=1) != labels)
+        squares = weights @ ((Y - targets(labels, Y.shape[1])) ** 2).sum(axis=1)
+        # Rounded, so that noise in the last digits does not lead the walk along a plateau.
+        return (float(f"{errors:.9g}"), float(f"{squares:.5g}")), Y
+
+    def walk(best: Parameters, name: str) -> Parameters:
+        origin = best
+        for direction in (1, -1):
+            misses = 0
+            for value in _steps(name, getattr(origin, name), direction):
+                p = replace(origin, **{name: value})
+                if trial(p)[0] < trial(best)[0]:
+                    best, misses = p, 0
+                elif trial(best)[1] is not None and (misses := misses + 1) >= patience:
+                    break
+            if best != origin and patience == 1:
+                break
+        return best
+
+    best = start
+    for _ in range(MOST_ROUNDS if len(free) > 1 else 1):
+        for name in free:
+            best = walk(best, name)
+    Y = trial(best)[1]
+    return best, outputs(best) if Y is None else Y
+
+
+def temperature(Y: Array, labels: Array) -> float:
+    """The τ for which softmax(Y / τ) fits the held-out labels best.
+
+    The labels are smoothed by one pseudo-error, so that τ stays above 0 when no row is wrong.
+    """
+    doubt = 1 / (len(labels) + 2)
+
+    def loss(log_tau: float) -> float:
+        logs = log_softmax(Y / math.exp(log_tau), axis=1)
+        return float(-(1 - doubt) * logs[np.arange(len(Y)), labels].mean() - doubt * logs.mean())
+
+    return math.exp(minimize_scalar(loss, bounds=(-10, 5), method="bounded").x)

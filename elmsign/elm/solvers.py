@@ -1,0 +1,107 @@
+"""The one solve: from the statistics (primal), or from a kernel matrix (dual)."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from elmsign.arrays import Array
+from elmsign.elm.methods import Method, Parameters
+from elmsign.elm.statistics import Moments, Statistics
+from elmsign.engines.cholesky import solve_in_place
+from elmsign.errors import SingularError
+
+
+
+@dataclass(frozen=True)
+class Readout:
+    """The output weights: outputs = Hβ + bias, with β (L, M) and bias (M,)."""
+
+    beta: Array
+    bias: Array
+
+    def __call__(self, H: Array) -> Array:
+        return H @ self.beta.astype(H.dtype, copy=False) + self.bias
+
+
+def targets(labels: Array, classes: int) -> Array:
+    """T, (N, M): +1 for the true class and −1 elsewhere."""
+    return np.where(labels[:, None] == np.arange(classes), 1.0, -1.0)
+
+
+@contextmanager
+def _solvable(p: Parameters) -> Iterator[None]:
+    try:
+        yield
+    except (np.linalg.LinAlgError, scipy.linalg.LinAlgWarning):
+        raise SingularError(
+            f"The system is singular at C = {p.C:g}. Lower `C`, set `precision: float64`, "
+            "or raise `ridge` if the method takes one."
+        ) from None
+
+
+def _finite(solution: Array) -> Array:
+    if not np.isfinite(solution).all():
+        raise np.linalg.LinAlgError("the solution is not finite")
+    return solution
+
+
+def primal(s: Statistics, method: Method, p: Parameters) -> Readout:
+    """β = (HᵀH + P)⁻¹ HᵀT."""
+    H = s.H
+    with _solvable(p):
+        P = method.penalty(s, p)
+        if isinstance(P, np.ndarray) or not method.plain:
+            A = H.gram + (P if np.ndim(P) else P * s.I)
+            A[np.diag_indices_from(A)] += p.ridge
+            beta = _symmetric(_finite(A), H.cross)
+        else:
+            beta = _ridge(H, P) if P else _pseudo_inverse(H.gram, H.cross)
+        _finite(beta)
+    bias = H.target_sums / H.rows - H.mean @ beta
+    return Readout(beta, bias if H.centred else np.zeros_like(bias))
+
+
+def _ridge(H: Moments, ridge: float) -> Array:
+    """(HᵀH + ridge·I)⁻¹ HᵀT, where HᵀH = scatter + N·uuᵀ.
+
+    Only the scatter is factored, in the engine's precision. The mean u would swamp it in
+    float32, so the Sherman-Morrison formula puts u back in float64.
+    """
+    u = H.origin
+    solved = H.sums.solve(ridge, np.column_stack([H.centred_cross, u]))
+    beta, v = solved[:, :-1], solved[:, -1]
+    return beta + np.outer(v, H.target_sums - H.rows * u @ beta) / (1 + H.rows * u @ v)
+
+
+def _symmetric(A: Array, B: Array) -> Array:
+    """A⁻¹B for a symmetric A that may be indefinite. Cholesky is the faster where it works."""
+    with warnings.catch_warnings(action="error", category=scipy.linalg.LinAlgWarning):
+        with suppress(np.linalg.LinAlgError):
+            return scipy.linalg.solve(A.T, B, assume_a="pos", check_finite=False)
+        return scipy.linalg.solve(A.T, B, assume_a="sym", check_finite=False)
+
+
+def _pseudo_inverse(A: Array, B: Array) -> Array:
+    """A⁺B, where eigenvalues below (size · 2⁻⁵²) of the largest count as zero."""
+    values, vectors = scipy.linalg.eigh(_finite(A), driver="evd", check_finite=False)
+    kept = values > values[-1] * len(A) * np.finfo(np.float64).eps
+    return vectors[:, kept] @ (vectors[:, kept].T @ B / values[kept, None])
+
+
+def linear_kernel(H: Array) -> Array:
+    """K = HHᵀ in float64."""
+    H = H.astype(np.float64, copy=False)
+    return H @ H.T
+
+
+def dual(K: Array, T: Array, weights: Array, p: Parameters) -> Array:
+    """α = (A⁻¹/C + K)⁻¹ T, for a symmetric K, (N, N) in C order, which is overwritten."""
+    with _solvable(p):
+        if np.isfinite(p.C):
+            return _finite(solve_in_place(K.T, 1 / (p.C * weights), T))
+        root = np.sqrt(weights)[:, None]
+        return _finite(root * _pseudo_inverse(root * K * root.T, root * T))

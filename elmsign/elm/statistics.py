@@ -1,0 +1,127 @@
+"""The statistics that add up, and the matrices that the formulas take from them."""
+
+from functools import cached_property
+
+import numpy as np
+
+from elmsign.arrays import Array, Arrays, prefixed, unprefixed
+from elmsign.elm.hidden import Layer, no_layer
+from elmsign.engines.base import Sums
+from elmsign.engines.choice import Engine
+
+
+class Moments:
+    """Float64 views of the sums over rows Z, which are H or X. Rows count with their weights.
+
+    With `centred`, Z stands for the rows less their mean.
+    """
+
+    def __init__(self, sums: Sums, centred: bool = False) -> None:
+        self.sums, self.centred = sums, centred
+        self.counts = sums.counts
+        self.rows = float(sums.counts.sum())
+
+    @cached_property
+    def mean(self) -> Array:
+        """u, the mean row before any centring."""
+        return self.sums.class_sums.sum(axis=0) / self.rows
+
+    @cached_property
+    def offsets(self) -> Array:
+        """u_c − u for each class, and zeros for a class without rows."""
+        counts = self.counts[:, None]
+        return (self.sums.class_sums - counts * self.mean) / np.where(counts > 0, counts, 1)
+
+    @property
+    def origin(self) -> Array:
+        """The mean of Z."""
+        return np.zeros_like(self.mean) if self.centred else self.mean
+
+    @property
+    def target_sums(self) -> Array:
+        """1ᵀT, where T is +1 for the true class and −1 elsewhere."""
+        return 2 * self.counts - self.rows
+
+    @property
+    def centred_cross(self) -> Array:
+        """(Z − u)ᵀT."""
+        return 2 * self.offsets.T * self.counts
+
+    @property
+    def cross(self) -> Array:
+        """ZᵀT."""
+        return self.centred_cross + np.outer(self.origin, self.target_sums)
+
+    @cached_property
+    def scatter(self) -> Array:
+        """Σ (z − u)(z − u)ᵀ."""
+        lower = np.tril(self.sums.scatter()).astype(np.float64, copy=False)
+        return lower + np.tril(lower, -1).T
+
+    @cached_property
+    def variation(self) -> float:
+        """The mean diagonal of `scatter`."""
+        return self.sums.mean_diagonal()
+
+    @cached_property
+    def gram(self) -> Array:
+        """ZᵀZ."""
+        return self.scatter + np.outer(self.rows * self.origin, self.origin)
+
+    @cached_property
+    def within(self) -> Array:
+        """Σ_c Σ_{i in c} (z_i − u_c)(z_i − u_c)ᵀ."""
+        return self.scatter - (self.offsets.T * self.counts) @ self.offsets
+
+    @cached_property
+    def between(self) -> Array:
+        """Σ_c (u_c − u)(u_c − u)ᵀ, not weighted by class size."""
+        return self.offsets.T @ self.offsets
+
+
+class Statistics:
+    """All that a primal method may know of the rows: the moments of H, and on request of X."""
+
+    def __init__(self, layer: Layer, classes: int, engine: Engine, with_inputs: bool) -> None:
+        self.layer = layer
+        self._sums = {"H": engine.sums(layer, classes)}
+        if with_inputs:
+            self._sums["X"] = Engine().sums(no_layer(len(self.W)), classes)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        # Features that serve as H themselves are centred, which gives the outputs a free bias.
+        self.H = Moments(self._sums["H"], centred=self.layer.W is None)
+        if "X" in self._sums:
+            self.X = Moments(self._sums["X"])
+
+    @property
+    def W(self) -> Array:
+        return np.eye(self.layer.width) if self.layer.W is None else self.layer.W.astype(np.float64)
+
+    @property
+    def I(self) -> Array:  # noqa: E743
+        return np.eye(self.layer.width)
+
+    def add(self, X: Array, labels: Array, weights: Array | None = None) -> None:
+        for sums in self._sums.values():
+            sums.add(X, labels, weights)
+        self._refresh()
+
+    def state(self) -> dict[str, Array]:
+        parts = [prefixed(name, sums.state()) for name, sums in self._sums.items()]
+        return {key: array for part in parts for key, array in part.items()}
+
+    def merge(self, state: Arrays) -> None:
+        for name, sums in self._sums.items():
+            sums.merge(unprefixed(name, state))
+        self._refresh()
+
+
+def carried_over(state: Arrays, classes: int, forget: float) -> dict[str, Array]:
+    """A float engine's state with room for new classes, less the share that is forgotten."""
+    kept = {key: array * (1 - forget) for key, array in state.items()}
+    for key, array in kept.items():
+        if not key.endswith("scatter"):
+            kept[key] = np.concatenate([array, np.zeros((classes - len(array), *array.shape[1:]))])
+    return kept

@@ -1,0 +1,98 @@
+"""The float engine: streamed `syrk` in float32 or float64."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy.linalg import get_blas_funcs
+
+from elmsign.arrays import Array, Arrays
+from elmsign.engines.base import Layer, Sums
+from elmsign.machine import in_parallel
+
+BLOCK = 256
+
+
+class FloatSums(Sums):
+    """Sums whose Gram matrix is always centred on the mean of the rows so far.
+
+    Activations have a large mean, and in float32 it would drown the rest of a plain HᵀH.
+    """
+
+    def mean(self) -> Array:
+        return self.class_sums.sum(axis=0) / (self.counts.sum() or 1)
+
+    def gap(self, mean: Array, weight: float) -> Array:
+        """The row whose square a group adds to the scatter, beyond its own (Chan's formula)."""
+        before = self.counts.sum()
+        return np.sqrt(before * weight / (before + weight)) * (mean - self.mean())
+
+    def centre_for(self, mean: Array, weight: float) -> Array:
+        """The point about which a chunk's scatter includes its `gap`, so one product does both."""
+        return mean - self.gap(mean, weight) / np.sqrt(weight)
+
+    def membership(self, labels: Array, weights: Array | None) -> Array:
+        """(M, n): each row's weight, in its class's line."""
+        return (labels == np.arange(len(self.counts))[:, None]) * (
+            1.0 if weights is None else weights
+        )
+
+
+class BlasSums(FloatSums):
+    """Keeps the scatter in the upper triangle of one matrix, and lends out the lower one."""
+
+    def __init__(self, layer: Layer, classes: int, dtype: DTypeLike) -> None:
+        super().__init__(layer, classes)
+        self.matrix = np.zeros((layer.width, layer.width), dtype, order="F")
+        self.diagonal = np.zeros(layer.width, dtype)
+        self.name = f"blas-{self.matrix.dtype}"
+
+    def hidden(self, X: Array) -> Array:
+        return self.layer(X.astype(self.matrix.dtype, copy=self.layer.W is None))
+
+    def add(self, X: Array, labels: Array, weights: Array | None = None) -> None:
+        H, members = self.hidden(X), self.membership(labels, weights)
+        counts, a = members.sum(axis=1), members.sum(axis=0).astype(H.dtype)
+        centre = self.centre_for(a @ H / counts.sum(), counts.sum()).astype(H.dtype)
+        H -= centre
+        self.class_sums += members.astype(H.dtype) @ H + np.outer(counts, centre)
+        self.counts += counts
+        if weights is not None:
+            H *= np.sqrt(a)[:, None]
+        self._add_square(H)
+
+    def _add_square(self, H: Array) -> None:
+        np.fill_diagonal(self.matrix, self.diagonal)
+        syrk = get_blas_funcs("syrk", (self.matrix,))
+        syrk(1.0, H.T, beta=1.0, c=self.matrix, overwrite_c=True)
+        self.diagonal = self.matrix.diagonal().copy()
+
+    def scatter(self) -> Array:
+        A = self.matrix
+        np.fill_diagonal(A, self.diagonal)
+
+        def mirror(part: slice) -> None:
+            A[part, part] = np.triu(A[part, part]) + np.triu(A[part, part], 1).T
+            A[part, : part.start] = A[: part.start, part].T
+
+        in_parallel(mirror, len(A), BLOCK)
+        return A
+
+    def state(self) -> dict[str, Array]:
+        np.fill_diagonal(self.matrix, self.diagonal)
+        triangle = np.concatenate([column[: j + 1] for j, column in enumerate(self.matrix.T)])
+        return {
+            "counts": self.counts.copy(),
+            "class_sums": self.class_sums.copy(),
+            "scatter": triangle,
+        }
+
+    def merge(self, state: Arrays) -> None:
+        np.fill_diagonal(self.matrix, self.diagonal)
+        triangle, weight = state["scatter"], state["counts"].sum()
+        for j, column in enumerate(self.matrix.T):
+            column[: j + 1] += triangle[j * (j + 1) // 2 : (j + 1) * (j + 2) // 2]
+        self.diagonal = self.matrix.diagonal().copy()
+        if weight:
+            gap = self.gap(state["class_sums"].sum(axis=0) / weight, weight)
+            self._add_square(gap[None].astype(self.matrix.dtype))
+        self.counts += state["counts"]
+        self.class_sums += state["class_sums"]

@@ -1,0 +1,141 @@
+"""The PyTorch engine: the hidden layer, the Gram matrix and the solve on a GPU, or on the CPU."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from elmsign.arrays import Array, Arrays
+from elmsign.engines.base import Layer
+from elmsign.engines.blas import FloatSums
+from elmsign.errors import DataError, UsageError
+from elmsign.machine import MIB, threads
+
+BLOCK = 2048
+ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
+    "sigmoid": torch.sigmoid_,
+    "sine": torch.sin_,
+    "hardlim": lambda Z: Z.ge_(0),
+    "tanh": torch.tanh_,
+    "relu": torch.relu_,
+}
+
+
+def check_device(device: str, needed: int) -> None:
+    """Refuse a GPU that is absent, or has less than `needed` bytes free."""
+    if device != "cuda":
+        return
+    if not torch.cuda.is_available():
+        raise DataError(
+            f"`device: cuda` needs a GPU, and PyTorch {torch.__version__} finds none. "
+            "Install a CUDA build of PyTorch and the driver, or set `device: cpu`."
+        )
+    free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved()
+    if needed > free:
+        raise DataError(
+            f"The fit needs about {needed / MIB:,.0f} MiB on the GPU, and {free / MIB:,.0f} MiB "
+            "are free. Lower `hidden`, or set `device: cpu`."
+        )
+
+
+@contextmanager
+def _enough_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.cuda.OutOfMemoryError:
+        raise DataError(
+            "The GPU ran out of memory. Stop other jobs on it, lower `hidden`, "
+            "or set `device: cpu`."
+        ) from None
+
+
+class TorchSums(FloatSums):
+    """Keeps the scatter in the lower triangle of a matrix on the device."""
+
+    @_enough_memory()
+    def __init__(self, layer: Layer, classes: int, dtype: str, device: str) -> None:
+        super().__init__(layer, classes)
+        if layer.W is not None and layer.activation not in (*ACTIVATIONS, "raf"):
+            raise UsageError(
+                f"PyTorch has no version of the activation {layer.activation}. Set `device: cpu`."
+            )
+        torch.set_num_threads(threads())
+        self.name = f"torch-{device}-{dtype}"
+        self.matrix = torch.zeros(
+            layer.width, layer.width, dtype=getattr(torch, dtype), device=device
+        )
+        self.W, self.b = None if layer.W is None else self._send(layer.W), self._send(layer.b)
+
+    def _send(self, array: Array) -> Any:
+        return torch.tensor(array, dtype=self.matrix.dtype, device=self.matrix.device)
+
+    def _hidden(self, inputs: Array) -> Any:
+        X = self._send(inputs)
+        if self.W is None:
+            return X
+        if self.layer.activation == "raf":
+            unit = torch.nn.functional.normalize
+            theta = (unit(X, dim=1) @ unit(self.W, dim=0)).clamp_(-1, 1).acos_()
+            return theta.square_().mul_(-self.b).exp_()
+        return ACTIVATIONS[self.layer.activation](torch.addmm(self.b, X, self.W))
+
+    @_enough_memory()
+    def hidden(self, X: Array) -> Array:
+        return self._hidden(X).cpu().numpy()
+
+    @_enough_memory()
+    def add(self, X: Array, labels: Array, weights: Array | None = None) -> None:
+        H, members = self._hidden(X), self.membership(labels, weights)
+        counts, a = members.sum(axis=1), self._send(members.sum(axis=0))
+        mean = (a @ H).cpu().numpy() / counts.sum()
+        centre = self._send(self.centre_for(mean, counts.sum()))
+        H -= centre
+        self.class_sums += (self._send(members) @ H).cpu().numpy()
+        self.class_sums += np.outer(counts, centre.cpu().numpy())
+        self.counts += counts
+        self._add_square(H.mul_(a.sqrt()[:, None]))
+
+    def _add_square(self, H: Any) -> None:
+        # PyTorch has no syrk. Bands of the lower triangle save most of the other half's work.
+        for start in range(0, len(self.matrix), BLOCK):
+            stop = start + BLOCK
+            self.matrix[start:stop, :stop].addmm_(H[:, start:stop].T, H[:, :stop])
+
+    @_enough_memory()
+    def scatter(self) -> Array:
+        return self.matrix.T.clone(memory_format=torch.contiguous_format).cpu().numpy().T
+
+    def _triangle(self) -> Any:
+        return torch.ones_like(self.matrix, dtype=torch.bool).tril_().cpu().numpy()
+
+    def state(self) -> dict[str, Array]:
+        return {
+            "counts": self.counts.copy(),
+            "class_sums": self.class_sums.copy(),
+            "scatter": self.matrix.cpu().numpy()[self._triangle()],
+        }
+
+    @_enough_memory()
+    def merge(self, state: Arrays) -> None:
+        other = np.zeros(self.matrix.shape, state["scatter"].dtype)
+        other[self._triangle()] = state["scatter"]
+        self.matrix += self._send(other)
+        if weight := state["counts"].sum():
+            gap = self.gap(state["class_sums"].sum(axis=0) / weight, weight)
+            self._add_square(self._send(gap[None]))
+        self.counts += state["counts"]
+        self.class_sums += state["class_sums"]
+
+    def mean_diagonal(self) -> float:
+        return float(self.matrix.diagonal().mean())
+
+    @_enough_memory()
+    def solve(self, ridge: float, B: Array) -> Array:
+        A = self.matrix.clone()
+        A.diagonal().add_(ridge)
+        factor, failed = torch.linalg.cholesky_ex(A)
+        if failed:
+            raise np.linalg.LinAlgError("the matrix is not positive definite")
+        return torch.cholesky_solve(self._send(B), factor).double().cpu().numpy()
