@@ -1,0 +1,188 @@
+"""GTSRB's training and test rows, from its archives of HOG files or images.
+
+Rows are joined to their labels by the numbers in their file names, and sorted by them: class,
+track and frame, or the test image's number. The order of an archive's members does not matter.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+from zipfile import ZipInfo
+
+import numpy as np
+
+from elmsign.arrays import Array, Arrays
+from elmsign.datasets.catalog import HOG_WIDTHS
+from elmsign.datasets.gtsrb import CLASS_NAMES
+from elmsign.datasets.gtsrb_labels import GEOMETRY, read_annotations
+from elmsign.datasets.gtsrb_zip import FIX, Zip
+from elmsign.datasets.pictures import MAX_SIDE, decode_picture
+from elmsign.datasets.store import Contents
+from elmsign.errors import DataError
+
+Key: TypeAlias = tuple[int, ...]
+Members: TypeAlias = dict[Key, ZipInfo]
+
+
+_MAX_CSV_BYTES, _MAX_IMAGE_BYTES = 2**23, 2**22
+_TRAINING, _TEST = r"(\d{5})/(\d{5})_(\d{5})", r"(\d{5})"
+
+
+@contextmanager
+def read_gtsrb(form: str, *paths: Path) -> Iterator[list[Contents]]:
+    """`paths` are the training, test and label archives. `form` is a HOG set, or "images"."""
+    with Zip(paths[0]) as training, Zip(paths[1]) as test, Zip(paths[2]) as labels:
+        if form == "images":
+            yield [_training_images(training), _test_images(test, labels)]
+        else:
+            yield [_training_hog(training, form), _test_hog(test, labels, form)]
+
+
+def _training_hog(archive: Zip, form: str) -> Contents:
+    members = _hog_members(archive, form, _TRAINING)
+    return _vectors(archive, members, _training_index(archive, members), HOG_WIDTHS[form])
+
+
+def _test_hog(archive: Zip, labels: Zip, form: str) -> Contents:
+    members = _hog_members(archive, form, _TEST)
+    index = _test_index(members, _test_annotations(archive, members, labels, ["ClassId"]))
+    return _vectors(archive, members, index, HOG_WIDTHS[form])
+
+
+def _training_images(archive: Zip) -> Contents:
+    members = archive.find(rf"{_TRAINING}\.ppm")
+    if not members:
+        raise archive.error(None, "it has no images such as 00000/00000_00000.ppm")
+    sheets = archive.find(r"GT-(\d{5})\.csv")
+    if lacking := {key[:1] for key in members} - set(sheets):
+        raise archive.error(None, f"GT-{_name(min(lacking))}.csv is missing")
+    annotations = {
+        class_id + key: values
+        for class_id, sheet in sheets.items()
+        for key, values in _annotations(archive, sheet, GEOMETRY).items()
+    }
+    geometry = _join(archive, members, archive, annotations)
+    return _pictures(archive, members, _training_index(archive, members), geometry)
+
+
+def _test_images(archive: Zip, labels: Zip) -> Contents:
+    members = archive.find(rf"{_TEST}\.ppm")
+    if not members:
+        raise archive.error(None, "it has no images such as 00000.ppm")
+    values = _test_annotations(archive, members, labels, ["ClassId", *GEOMETRY])
+    return _pictures(archive, members, _test_index(members, values), values[:, 1:])
+
+
+def _hog_members(archive: Zip, form: str, row: str) -> Members:
+    number = int(form.removeprefix("hog"))
+    all_sets = archive.find(rf"HOG_(0[123])/{row}\.txt")
+    members = {key[1:]: member for key, member in all_sets.items() if key[0] == number}
+    if not members:
+        raise archive.error(None, f"it has no HOG_0{number} folder in GTSRB's layout")
+    if lacking := {key[1:] for key in all_sets} - set(members):
+        raise archive.error(None, f"HOG_0{number} is missing {_some(lacking)}")
+    return members
+
+
+def _training_index(archive: Zip, members: Members) -> Arrays:
+    class_ids, tracks, frames = np.array(list(members)).T
+    if class_ids[-1] >= len(CLASS_NAMES):
+        raise archive.error(members[max(members)], "is in a class that GTSRB does not have")
+    if lacking := _gaps(members):
+        raise archive.error(None, f"a track is missing {_some(lacking)}")
+    groups = np.unique(class_ids * 10**5 + tracks, return_inverse=True)[1]
+    return {"names": _names(members), "class_ids": class_ids, "groups": groups, "frames": frames}
+
+
+def _gaps(members: Members) -> list[Key]:
+    """Frames that most tracks have, and one skips. A track may end early, as an official one does."""
+    tracks = defaultdict(list)
+    for key in members:
+        tracks[key[:2]].append(key[2])
+    counts = Counter(key[2] for key in members)
+    usual = {frame for frame, count in counts.items() if count >= 0.75 * len(tracks)}
+    return [
+        (*track, frame)
+        for track, frames in tracks.items()
+        for frame in usual.difference(frames)
+        if frame < frames[-1]
+    ]
+
+
+def _test_index(members: Members, values: Array) -> Arrays:
+    return {"names": _names(members), "class_ids": values[:, 0], "groups": np.arange(len(members))}
+
+
+def _test_annotations(archive: Zip, members: Members, labels: Zip, columns: Sequence[str]) -> Array:
+    # The look-alike without labels is read too, so that the message can name the mix-up.
+    sheets = labels.find(r"GT-final_test\.csv") or labels.find(r"GT-final_test\.test\.csv")
+    if not sheets:
+        raise labels.error(None, "GT-final_test.csv is missing")
+    return _join(archive, members, labels, _annotations(labels, sheets[()], columns))
+
+
+def _annotations(archive: Zip, sheet: ZipInfo, columns: Sequence[str]) -> dict[Key, list[int]]:
+    content = archive.read(sheet, _MAX_CSV_BYTES)
+    return read_annotations(content, f"{archive.path}: {sheet.filename}", columns, FIX)
+
+
+def _join(archive: Zip, members: Members, labels: Zip, annotations: dict[Key, list[int]]) -> Array:
+    if lacking := members.keys() - annotations.keys():
+        raise labels.error(None, f"the labels do not cover {_some(lacking)} of {archive.path.name}")
+    if lacking := annotations.keys() - members.keys():
+        raise archive.error(None, f"it is missing {_some(lacking)}, which the labels list")
+    return np.array([annotations[key] for key in members])
+
+
+def _vectors(archive: Zip, members: Members, index: Arrays, width: int) -> Contents:
+    files = list(members.values())
+
+    def decode(part: slice) -> list[bytes]:
+        return [row.tobytes() for row in archive.vectors(files[part], width)]
+
+    return Contents(index, np.full((len(files), 1), width), decode)
+
+
+def _pictures(archive: Zip, members: Members, index: Arrays, geometry: Array) -> Contents:
+
+    files = list(members.values())
+    width, height, x1, y1, x2, y2 = geometry.T
+    shapes = np.column_stack([height, width, np.full(len(files), 3)])
+    for wrong, cause in [
+        (np.maximum(width, height) > MAX_SIDE, f"is oversized: over {MAX_SIDE} pixels a side"),
+        ((x1 > x2) | (y1 > y2) | (x2 >= width) | (y2 >= height), "has a box outside the image"),
+    ]:
+        if wrong.any():
+            raise archive.error(files[wrong.argmax()], f"{cause}, by its annotation")
+
+    def decode_one(member: ZipInfo, shape: Array) -> bytes:
+        content = archive.read(member, _MAX_IMAGE_BYTES)
+        # Only a binary PPM's size is bounded by its length.
+        if not content.startswith(b"P6"):
+            raise archive.error(member, "is not a binary PPM image")
+        try:
+            pixels = decode_picture(content, member.filename)
+        except DataError as error:
+            raise DataError(f"{archive.path}: {error} {FIX}") from None
+        if pixels.shape != tuple(shape):
+            raise archive.error(member, f"is not {shape[1]}×{shape[0]}, as its annotation says")
+        return pixels.tobytes()
+
+    def decode(part: slice) -> list[bytes]:
+        return list(map(decode_one, files[part], shapes[part]))
+
+    return Contents({**index, "boxes": geometry[:, 2:]}, shapes, decode)
+
+
+def _name(key: Key) -> str:
+    return "_".join(f"{number:05}" for number in key)
+
+
+def _names(members: Members) -> Array:
+    return np.array([_name(key) for key in members])
+
+
+def _some(keys: Collection[Key]) -> str:
+    return f"row {_name(min(keys))}" + (f" and {len(keys) - 1:,} more" if len(keys) > 1 else "")
