@@ -134,6 +134,13 @@ class IntegerSums(Sums):
             block += self._overflow[_row_start(i) + j]
         return block
 
+    def mean_diagonal(self) -> float:
+        squares, totals = self._gram.diagonal(), self._level_sums.sum(axis=0)
+        if self._overflow is not None:
+            squares = squares + self._overflow[_row_start(np.arange(1, len(squares) + 1)) - 1]
+        centred = squares - totals * (totals / max(self.counts.sum(), 1) - CENTRE)
+        return float(centred.mean()) * self._rounded.step**2
+
     def state(self) -> dict[str, Array]:
         wide = self._overflow
         gram = np.zeros(_row_start(self.layer.width), np.int32) if wide is None else wide.copy()

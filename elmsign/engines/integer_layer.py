@@ -53,10 +53,9 @@ class RoundedLayer:
         self.low, high = map(float, layer.bounds)
         self.step = (high - self.low) / TOP
         self._weights: Array | None = None
-        W = layer.W
-        if round_inputs and W is not None and layer.activation in _TABULATED:  # noqa: SIM102
-            if len(W) <= MOST_TERMS:
-                self._prepare(W)
+        W = layer.W if round_inputs and layer.activation in _TABULATED else None
+        if W is not None and len(W) <= MOST_TERMS:
+            self._prepare(W)
 
     def levels(self, X: Array) -> Array:
         """(n, L) bytes."""

@@ -59,7 +59,8 @@ class BlasProducts:
         for start in range(0, left.shape[1], self._EXACT_TERMS):
             terms = slice(start, start + self._EXACT_TERMS)
             product = (left[:, terms] @ right[:, terms].T).astype(np.int32)
-            np.add(out, product, out=out, where=np.tri(*out.shape, dtype=bool) if lower else True)
+            wanted = np.tri(len(out), out.shape[1], dtype=bool) if lower else True
+            np.add(out, product, out=out, where=wanted)
 
     def activate(self, sums: Array, lookup: Lookup, out: Array) -> None:
         t = sums.astype(np.float32)
