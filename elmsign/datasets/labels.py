@@ -1,0 +1,70 @@
+"""From users' labels, which are numbers or words, to classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from elmsign.arrays import Array
+from elmsign.datasets.numerals import number, whole_number
+from elmsign.datasets.tables import clean, examples
+from elmsign.errors import DataError
+
+MAX_CLASSES = 10_000
+
+LABEL_NAMES = ("label", "labels", "class", "classid", "classname", "target", "category", "species")
+"""What a label column is called, by `key`, when `label_column` does not say."""
+
+
+def class_name(label: str) -> str:
+    """One spelling for each class, so that 7, 007 and 7.0 are the same one."""
+    text = clean(label)
+    whole = whole_number(text)
+    return text if whole is None else str(whole)
+
+
+@dataclass(frozen=True)
+class Classes:
+    ids: tuple[int, ...]
+    names: tuple[str, ...]
+
+    def positions(self, labels: Sequence[str], path: Path) -> Array:
+        """Each label's position among these classes."""
+        known = {name: position for position, name in enumerate(self.names)}
+        names = {label: class_name(label) for label in set(labels)}
+        if unseen := sorted(set(names.values()) - set(known)):
+            raise DataError(
+                f"{path} has test labels that no training row has: {examples(unseen)}. "
+                "Add training rows for them, or remove them from the test set."
+            )
+        return np.array([known[names[label]] for label in labels], dtype=np.intp)
+
+
+def find_classes(labels: Sequence[str], path: Path) -> Classes:
+    """Whole numbers are their own ids. Words are numbered from 0, in sorted order."""
+    names = sorted({class_name(label) for label in set(labels)})
+    fix = "Check that label_column names the classes."
+    if len(names) > MAX_CLASSES:
+        raise DataError(f"{path} has {len(names):,} classes, past the limit of 10,000. {fix}")
+    ids = [whole for name in names if (whole := whole_number(name)) is not None]
+    if len(ids) == len(names):
+        return Classes(tuple(sorted(ids)), tuple(map(str, sorted(ids))))
+    measured = all(number(name.replace(",", "."), ".") is not None for name in names)
+    if measured and len(names) > max(20, len(labels) / 4):
+        raise DataError(
+            f"The labels in {path} are measurements, such as {examples(names[:3])}, "
+            f"and elmsign only classifies. {fix}"
+        )
+    return Classes(tuple(range(len(names))), tuple(names))
+
+
+def group_numbers(groups: Sequence[str]) -> Array:
+    """An integer for each row, shared by the rows of one group."""
+    seen: dict[str, int] = {}
+    return np.array([seen.setdefault(class_name(group), len(seen)) for group in groups], np.intp)
+
+
+def row_numbers(count: int) -> Array:
+    """The names of the rows of a table or an array, from 1."""
+    return np.arange(1, count + 1).astype(f"U{len(str(count))}")

@@ -1,0 +1,102 @@
+"""Where the parts of GTSRB lie, once unpacked from the official zips or from Kaggle's copy."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from elmsign.datasets.gtsrb import CLASS_NAMES
+from elmsign.datasets.pictures import SUFFIXES, entries
+
+Key: TypeAlias = tuple[int, ...]
+"""A training image's class, track and frame, or a test image's number."""
+
+_INNER = re.compile(r"images|(final_)?(train|training|test)|gtsrb[-_](final|training).*", re.I)
+_OUTER = re.compile(r"gtsrb.*|archive", re.I)
+_FRAME, _NUMBER = re.compile(r"(?:\d{5}_)?(\d{5})_(\d{5})"), re.compile(r"(\d{5})")
+_CLASS_FOLDERS = {f"{c:0{digits}}" for c in range(len(CLASS_NAMES)) for digits in (1, 2, 5)}
+_DEPTH = 6
+
+
+@dataclass(frozen=True)
+class Layout:
+    training: dict[Key, Path]
+    training_sheets: list[Path]
+    test: dict[Key, Path]
+    test_sheets: list[Path]
+    """Files that may hold the test labels, the nearest first."""
+
+
+def _folders(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
+    """The folder, and those below it that have one of the layouts' names."""
+    yield folder
+    for entry in entries(folder) if depth else ():
+        if (_INNER.fullmatch(entry.name) or _OUTER.fullmatch(entry.name)) and entry.is_dir():
+            yield from _folders(folder / entry.name, depth - 1)
+
+
+def _images(folder: Path, pattern: re.Pattern[str]) -> dict[Key, Path] | None:
+    """The images by the numbers in their names, or None if one has another kind of name."""
+    images: dict[Key, Path] = {}
+    for entry in entries(folder):
+        stem, dot, suffix = entry.name.lower().rpartition(".")
+        if dot + suffix in SUFFIXES:
+            if not (found := pattern.fullmatch(stem)):
+                return None
+            key = tuple(map(int, found.groups()))
+            if key not in images or suffix == "ppm":  # the original, beside a converted copy
+                images[key] = folder / entry.name
+    return images
+
+
+def _training_images(folder: Path) -> dict[Key, Path]:
+    images: dict[Key, Path] = {}
+    for entry in entries(folder):
+        if entry.is_dir():
+            found = _images(folder / entry.name, _FRAME) if entry.name in _CLASS_FOLDERS else None
+            if found is None:
+                return {}
+            images |= {(int(entry.name), *key): path for key, path in found.items()}
+    return dict(sorted(images.items()))
+
+
+def _named(folders: list[Path], pattern: str) -> list[Path]:
+    return [f / e.name for f in folders for e in entries(f) if re.fullmatch(pattern, e.name, re.I)]
+
+
+def _is_test(folder: Path) -> bool:
+    name = folder.parent.name if folder.name.lower() == "images" else folder.name
+    return name.lower() in ("test", "final_test")
+
+
+def find_layout(path: Path) -> Layout | None:
+    """GTSRB at or below `path`. Its test set may also lie beside it."""
+    below = list(_folders(path))
+    # The final set goes before the older one. Of Kaggle's twin folders, either will do.
+    ranked = sorted(below, key=lambda f: "final_training" not in map(str.lower, f.parts[-2:]))
+    start, training = next(
+        ((f, found) for f in ranked if not _is_test(f) and (found := _training_images(f))),
+        (path, {}),
+    )
+    root = path
+    while root != root.parent and (_INNER.fullmatch(root.name) or root.name == "GTSRB"):
+        root = root.parent
+    near = below if root == path or not os.access(root, os.R_OK) else list(_folders(root))
+    near = sorted(near, key=lambda f: -len(Path(os.path.commonpath([f, start])).parts))
+
+    test_folders = filter(_is_test, near if training else below)
+    test = next(filter(None, (_images(folder, _NUMBER) for folder in test_folders)), {})
+    # Many data sets have a test folder of numbered images, so it takes GTSRB's own sheet.
+    official = _named(near, r"GT-final_test\.csv") if training or test else []
+    if not (training or (test and official and not _has_classes(below))):
+        return None
+    class_folders = sorted({image.parent for image in training.values()})
+    sheets = _named(class_folders, r"GT-\d{5}\.csv") or _named([start.parent], r"Train\.csv")
+    test_sheets = _named(near, r"GT-final_test(\.test)?\.csv|Test\.csv")
+    return Layout(training, sheets, dict(sorted(test.items())), test_sheets)
+
+
+def _has_classes(folders: list[Path]) -> bool:
+    return any(e.is_dir() and f / e.name not in folders for f in folders for e in entries(f))
