@@ -56,17 +56,20 @@ def _sample(images: list[Array], windows: Array, warps: Array, side: int) -> Arr
     )
     y = high * (sin * u + warp[Warp.SHIFT_Y]) + (high * cos * v + (top + bottom - 1) / 2)
 
-    height, width = np.array([image.shape[:2] for image in images]).T[:, :, None, None]
+    shapes = np.array([image.shape[:2] for image in images], np.int32)
+    height, width = shapes.T[:, :, None, None]
     column, x = _split(x, width)
     row, y = _split(y, height)
     sizes = height * width
     at = row * width + column + (sizes.cumsum(0) - sizes)
+    # Reading a pixel as one 32-bit word fetches its three channels at once.
+    flat = np.concatenate([*(image.ravel() for image in images), np.zeros(1, np.uint8)])
+    words = np.ndarray(len(flat) // 3, "<i4", flat, strides=(3,)).copy()
     # Past an image's last row or column a sample has no weight, so any value there will do.
-    planes = np.concatenate([image.reshape(-1, 3) for image in images]).T.astype(np.float32, "C")
-    corners = at, at + 1, at + width, at + (width + 1)
+    corners = [words.take(at + step, mode="clip") for step in (0, 1, width, width + 1)]
     out = np.empty((len(images), 3, side, side), np.float32)
-    for channel, plane in enumerate(planes):
-        a, b, c, d = (plane.take(corner, mode="clip") for corner in corners)
+    for channel in range(3):
+        a, b, c, d = ((word >> 8 * channel & 255).astype(np.float32) for word in corners)
         out[:, channel] = _between(_between(a, b, x), _between(c, d, x), y)
     return out
 
@@ -75,7 +78,7 @@ def _split(position: Array, length: Array) -> tuple[Array, Array]:
     """Whole and fractional parts of positions, held inside the image."""
     np.clip(position, 0, (length - 1).astype(np.float32), out=position)
     whole = np.floor(position)
-    return whole.astype(np.intp), position - whole
+    return whole.astype(np.int32), position - whole
 
 
 def _between(a: Array, b: Array, share: Array) -> Array:
