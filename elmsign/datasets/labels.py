@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.datasets.numerals import number, whole_number
-from elmsign.datasets.tables import clean, examples
+from elmsign.datasets.numerals import is_number, whole_number
+from elmsign.datasets.tables import clean, examples, key
 from elmsign.errors import DataError
 
 MAX_CLASSES = 10_000
 
 LABEL_NAMES = ("label", "labels", "class", "classid", "classname", "target", "category", "species")
 """What a label column is called, by `key`, when `label_column` does not say."""
+_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
 
 
 def class_name(label: str) -> str:
@@ -50,13 +51,36 @@ def find_classes(labels: Sequence[str], path: Path) -> Classes:
     ids = [whole for name in names if (whole := whole_number(name)) is not None]
     if len(ids) == len(names):
         return Classes(tuple(sorted(ids)), tuple(map(str, sorted(ids))))
-    measured = all(number(name.replace(",", "."), ".") is not None for name in names)
+    measured = all(map(is_number, names))
     if measured and len(names) > max(20, len(labels) / 4):
         raise DataError(
             f"The labels in {path} are measurements, such as {examples(names[:3])}, "
             f"and elmsign only classifies. {fix}"
         )
     return Classes(tuple(range(len(names))), tuple(names))
+
+
+def check_spelling(labels: list[str], rows: Sequence[int], path: Path) -> None:
+    """Refuse labels that may be slips of the hand, which would silently become classes."""
+    first = dict(zip(reversed(labels), reversed(rows), strict=True))
+    alike: dict[str, str] = {}
+    for label in sorted(first, key=first.__getitem__):
+        # In a set of handwritten letters, a and A are two classes.
+        plain = key(label).rstrip(".") if len(label) > 1 and not is_number(label) else label
+        if (other := alike.setdefault(plain, label)) != label:
+            raise DataError(
+                f"{path} has the label {examples([other])} in row {first[other]}, and "
+                f"{examples([label])} in row {first[label]}. Spell them alike if they are one "
+                "class, or else rename one."
+            )
+    words = [label for label in first if whole_number(label) is None]
+    if len(words) == 1 and len(first) > 2 and (words == ["NA"] or labels.count(words[0]) == 1):
+        raise DataError(
+            f"{path} has the label {examples(words)} in row {first[words[0]]}, where all others "
+            "are whole numbers. Correct it, or remove the row."
+        )
+    if key(labels[-1]).rstrip(":") in _SUMMARIES and labels.count(labels[-1]) == 1:
+        raise DataError(f"{path}, row {rows[-1]}: {labels[-1]!r} is a row of totals. Remove it.")
 
 
 def group_numbers(groups: Sequence[str]) -> Array:

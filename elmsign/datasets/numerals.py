@@ -37,6 +37,10 @@ def number(cell: str, mark: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def is_number(cell: str) -> bool:
+    return number(cell, ".") is not None or number(cell, ",") is not None
+
+
 def whole_number(cell: str) -> int | None:
     """The integer in text such as 7, 007, 7.0 or 7.00E+00, if it holds one of 64 bits."""
     text = _plain(cell)

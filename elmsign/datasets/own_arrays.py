@@ -11,7 +11,7 @@ from elmsign.datasets.array_files import read_mat, read_npz
 from elmsign.datasets.digests import file_digest
 from elmsign.datasets.labels import LABEL_NAMES, Classes, find_classes, group_numbers, row_numbers
 from elmsign.datasets.rows import Dataset, Rows
-from elmsign.datasets.tables import examples, find_name, key
+from elmsign.datasets.tables import examples, find_names, key
 from elmsign.errors import DataError, UsageError
 
 _VALUE_NAMES = ("x", "fea", "features", "data", "inputs", "images", "arr0")
@@ -40,7 +40,7 @@ class _File:
 
     def named(self, name: str) -> str:
         names = list(self.arrays)
-        return names[find_name(name, names, self.path, "variable")]
+        return names[find_names([name], names, self.path, "variable")[0]]
 
     def array(self, name: str) -> Array:
         array = self.arrays[name]

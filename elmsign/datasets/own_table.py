@@ -11,10 +11,16 @@ import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.datasets.digests import file_digest
-from elmsign.datasets.labels import LABEL_NAMES, find_classes, group_numbers, row_numbers
-from elmsign.datasets.numerals import number, whole_number
+from elmsign.datasets.labels import (
+    LABEL_NAMES,
+    check_spelling,
+    find_classes,
+    group_numbers,
+    row_numbers,
+)
+from elmsign.datasets.numerals import is_number, number
 from elmsign.datasets.rows import Dataset, Rows
-from elmsign.datasets.tables import Row, Table, clean, examples, find_name, key, read_table
+from elmsign.datasets.tables import Row, Table, clean, examples, find_names, key, read_table
 from elmsign.errors import DataError, UsageError
 from elmsign.progress import log
 
@@ -99,13 +105,9 @@ class _Numbers:
         raise self.sheet.error(row, column, f"{examples([text])} {problem}")
 
 
-def _is_number(cell: str) -> bool:
-    return number(cell, ".") is not None or number(cell, ",") is not None
-
-
 def _is_words(cell: str) -> bool:
     text = clean(cell)
-    return not text or (text[0].isalpha() and not _is_number(text))
+    return not text or (text[0].isalpha() and not is_number(text))
 
 
 def _find_header(table: Table, label_column: str | None) -> Row:
@@ -115,16 +117,16 @@ def _find_header(table: Table, label_column: str | None) -> Row:
     if len(names) > MAX_COLUMNS:
         raise DataError(f"{table.path} has more columns than the limit of {MAX_COLUMNS:,}.")
     for row in table.sample:
-        if row.number < header.number and sum(map(_is_number, row.cells)) >= max(2, len(names) - 1):
+        if row.number < header.number and sum(map(is_number, row.cells)) >= max(2, len(names) - 1):
             raise DataError(
                 f"{table.path} has data in row {row.number}, above the column names in row "
                 f"{header.number}. Move the names to the top."
             )
     # Columns may be named by numbers, as pandas or a spectrometer names them.
     counted = names == [str(i) for i in range(len(names))]
-    named = any(key(name) in wanted and not _is_number(name) for name in names)
-    if not (counted or named) and 2 * sum(map(_is_number, names)) >= len(names):
-        if label_column and not all(map(_is_number, names)):
+    named = any(key(name) in wanted and not is_number(name) for name in names)
+    if not (counted or named) and 2 * sum(map(is_number, names)) >= len(names):
+        if label_column and not all(map(is_number, names)):
             cause = f"has no row of column names with {label_column!r}"
         else:
             cause = "starts with numbers"
@@ -134,7 +136,7 @@ def _find_header(table: Table, label_column: str | None) -> Row:
 
 def _label_column(names: list[str], label_column: str | None, path: Path) -> int:
     if label_column:
-        return find_name(label_column, names, path)
+        return find_names([label_column], names, path)[0]
     found = [i for i, name in enumerate(names) if key(name) in LABEL_NAMES]
     if len(found) != 1:
         raise UsageError(
@@ -164,27 +166,6 @@ def _input_columns(sheet: _Sheet, taken: set[int]) -> tuple[list[int], list[int]
     return inputs, words
 
 
-def _check_spelling(labels: list[str], rows: Sequence[int], path: Path) -> None:
-    """Refuse labels that may be slips of the hand, which would silently become classes."""
-    first = dict(zip(reversed(labels), reversed(rows), strict=True))
-    alike: dict[str, str] = {}
-    for label in sorted(first, key=first.__getitem__):
-        # In a set of handwritten letters, a and A are two classes.
-        plain = key(label).rstrip(".") if len(label) > 1 and not _is_number(label) else label
-        if (other := alike.setdefault(plain, label)) != label:
-            raise DataError(
-                f"{path} has the label {examples([other])} in row {first[other]}, and "
-                f"{examples([label])} in row {first[label]}. Spell them alike if they are one "
-                "class, or else rename one."
-            )
-    words = [label for label in first if whole_number(label) is None]
-    if len(words) == 1 and len(first) > 2 and (words == ["NA"] or labels.count(words[0]) == 1):
-        raise DataError(
-            f"{path} has the label {examples(words)} in row {first[words[0]]}, where all others "
-            "are whole numbers. Correct it, or remove the row."
-        )
-
-
 def _read(numbers: _Numbers, words: list[int], texts: list[int]) -> tuple[Array, list[list[str]]]:
     """The values, and the cells of each column in `texts`, of which the first is the labels."""
     sheet, path = numbers.sheet, numbers.sheet.table.path
@@ -196,7 +177,7 @@ def _read(numbers: _Numbers, words: list[int], texts: list[int]) -> tuple[Array,
         for found, column in zip(cells, texts, strict=True):
             found.append(sheet.text(row, column))
         for column in words:
-            if _is_number(row.cells[column]):
+            if is_number(row.cells[column]):
                 problem = (
                     "a number, below rows that have none. Fill those in, or remove the column."
                 )
@@ -205,7 +186,7 @@ def _read(numbers: _Numbers, words: list[int], texts: list[int]) -> tuple[Array,
             raise DataError(f"{path} is past the limit of {MAX_VALUES:,} values. Split it.")
     if not rows:
         raise DataError(f"{path} has no rows below its header. Export it again.")
-    _check_spelling(cells[0], rows, path)
+    check_spelling(cells[0], rows, path)
     return np.frombuffer(values).reshape(len(rows), len(numbers.columns)), cells
 
 
@@ -218,11 +199,10 @@ def open_table(
     texts = [_label_column(names, label_column, path)]
     # A test set is never split, so it needs no groups.
     if group_column and not columns:
-        texts.append(find_name(group_column, names, path))
+        texts += find_names([group_column], names, path)
     inputs, words = ([], []) if columns else _input_columns(sheet, set(texts))
     columns = tuple(columns or (names[i] for i in inputs))
-    once = {name: i for i, name in enumerate(names)} if len(set(names)) == len(names) else {}
-    inputs = [once[name] if name in once else find_name(name, names, path) for name in columns]
+    inputs = find_names(columns, names, path)
     if len(set(texts + inputs)) < len(texts + inputs):
         raise UsageError(f"In {path}, the label, group and input columns must all differ.")
     values, (labels, *groups) = _read(_Numbers(sheet, inputs), words, texts)

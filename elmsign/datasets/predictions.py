@@ -44,6 +44,17 @@ def _columns(cells: list[str]) -> tuple[int | None, int | None]:
     return _first(_ID_NAMES, names), _first([*predicted, *_CLASS_NAMES], names)
 
 
+def _bare_columns(cells: list[str]) -> tuple[int, int] | None:
+    """The same for a row of a file without a header, if only one cell can be the class."""
+    filled = [i for i, cell in enumerate(cells) if cell]
+    files = [i for i in filled if _SUFFIX.search(cells[i].lower())]
+    name = (files or filled or [0])[0]
+    rest = [i for i in filled if i != name]
+    if len(rest) > 1 and files:  # a score or a remark beside the class
+        rest = [i for i in rest if whole_number(cells[i]) is not None]
+    return (name, rest[0]) if len(rest) == 1 else None
+
+
 def _check_rivals(header: list[str], rows: list[Row], chosen: tuple[int, int], path: Path) -> None:
     """Refuse to score a column called label, say, when it may hold the truth."""
     name = key(header[chosen[1]])
@@ -67,14 +78,12 @@ def read_predictions(path: Path) -> list[tuple[str, str]]:
     table = read_table(path)
     first = table.first_full_row(lambda cells: None not in _columns(cells))
     name, predicted = _columns(first.cells)
-    filled = [i for i, cell in enumerate(first.cells) if cell]
     if name is not None and predicted is not None:
         rows = list(table.rows(first.number, len(first.cells)))
         _check_rivals(first.cells, rows, (name, predicted), path)
-    elif name is None and predicted is None and len(filled) == 2:
-        rows = list(table.rows(first.number - 1, filled[1] + 1))
-        is_file = _SUFFIX.search(first.cells[filled[1]].lower())
-        name, predicted = reversed(filled) if is_file else filled
+    elif name is None and predicted is None and (bare := _bare_columns(first.cells)):
+        rows = list(table.rows(first.number - 1, len(first.cells)))
+        name, predicted = bare
     else:
         raise DataError(
             f"{path} does not say which columns hold the rows and their predicted classes. "

@@ -5,7 +5,7 @@ import difflib
 import json
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -48,17 +48,25 @@ def examples(items: Iterable[object], most: int = 5) -> str:
     return shown + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
-def find_name(wanted: str, names: Sequence[str], path: Path, what: str = "column") -> int:
-    """The position of `wanted` among a file's names: as spelled, or else by `key`."""
-    found = [i for i, name in enumerate(names) if name == wanted]
-    found = found or [i for i, name in enumerate(names) if key(name) == key(wanted)]
-    if len(found) > 1:
-        raise DataError(f"{path} has {len(found)} {what}s named {wanted!r}. Rename all but one.")
-    if not found:
-        near = difflib.get_close_matches(wanted, names, n=1)
-        fix = f"Did you mean {near[0]!r}?" if near else "Check the name."
-        raise DataError(f"{path} has no {what} {wanted!r}. It has {examples(names, 20)}. {fix}")
-    return found[0]
+def find_names(
+    wanted: Sequence[str], names: Sequence[str], path: Path, what: str = "column"
+) -> list[int]:
+    """The position of each of `wanted` among a file's names: as spelled, or else by `key`."""
+    exact, alike = defaultdict(list), defaultdict(list)
+    for position, name in enumerate(names):
+        exact[name].append(position)
+        alike[key(name)].append(position)
+    positions = []
+    for name in wanted:
+        found = exact[name] or alike[key(name)]
+        if len(found) > 1:
+            raise DataError(f"{path} has {len(found)} {what}s named {name!r}. Rename all but one.")
+        if not found:
+            near = difflib.get_close_matches(name, names, n=1)
+            fix = f"Did you mean {near[0]!r}?" if near else "Check the name."
+            raise DataError(f"{path} has no {what} {name!r}. It has {examples(names, 20)}. {fix}")
+        positions += found
+    return positions
 
 
 @dataclass(frozen=True)

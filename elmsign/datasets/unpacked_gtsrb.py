@@ -12,7 +12,7 @@ from elmsign.datasets.gtsrb_labels import GEOMETRY
 from elmsign.datasets.numerals import whole_number
 from elmsign.datasets.picture_files import PictureFiles
 from elmsign.datasets.rows import Dataset, Rows
-from elmsign.datasets.tables import examples, find_name, key, read_table
+from elmsign.datasets.tables import examples, find_names, key, read_table
 from elmsign.datasets.unpacked_layout import Key, Layout
 from elmsign.errors import DataError
 
@@ -29,8 +29,8 @@ def _annotations(sheet: Path, columns: Sequence[str]) -> dict[Key, list[int]] | 
     keys = [key(name) for name in header.cells]
     if not set(map(key, columns)) <= set(keys):
         return None
-    file = find_name("Path" if "path" in keys else "Filename", header.cells, sheet)
-    places = [find_name(name, header.cells, sheet) for name in (*GEOMETRY, *columns)]
+    wanted = ["Path" if "path" in keys else "Filename", *GEOMETRY, *columns]
+    file, *places = find_names(wanted, header.cells, sheet)
     # The official sheets leave the class out of the file names, and have it in their own.
     prefix = tuple(map(int, re.findall(r"\d{5}", sheet.name)))
     found: dict[Key, list[int]] = {}

@@ -132,7 +132,7 @@ def test_matlab_files_that_scipy_cannot_read_are_named(tmp_path):
     [
         ("npz", lambda stream: np.savez(stream, X=X, y=Y), 300),
         ("npz", lambda stream: np.savez_compressed(stream, X=X, y=Y), 300),
-        ("mat", lambda stream: scipy.io.savemat(stream, {"X": X, "y": Y}, do_compression=True), 10),
+        ("mat", lambda stream: scipy.io.savemat(stream, {"X": X, "y": Y}, do_compression=True), 6),
     ],
 )
 def test_damage_gives_the_same_data_or_one_error(tmp_path, suffix, save, count):

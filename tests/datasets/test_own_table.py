@@ -69,6 +69,7 @@ def test_every_saving_gives_the_same_data(opened, content):
         (CLEAN.replace(",3,", ",3,5,"), "row 3: 4 cells"),
         (CLEAN.replace("café", '"café'), "row 3: a quotation mark"),
         (CLEAN.replace("café", "Stop"), "'stop' in row 2, and 'Stop' in row 3"),
+        (CLEAN + "5.375,2008.25,Total", "row 5: 'Total' is a row of totals"),
         (CLEAN.encode("cp1252"), "not in the UTF-8 encoding"),
         (GERMAN.replace(";3;", ";3.5;"), "row 3, column 'b': '3.5' has another decimal mark"),
         ("a;label\n1.234;x\n987;y\n", "row 2, column 'a': '1.234' may be 1.234 or 1234"),
