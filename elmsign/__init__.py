@@ -1,1 +1,47 @@
-"""Traffic-sign recognition with extreme learning machines."""
+"""Traffic-sign recognition with extreme learning machines.
+
+The names below load on first use, so that the command line starts at once and scikit-learn is
+needed only for ELMClassifier.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from elmsign.errors import DataError, ElmsignError, SingularError, UsageError
+from elmsign.version import VERSION
+
+if TYPE_CHECKING:
+    from elmsign.benchmark.evaluate import evaluate as evaluate
+    from elmsign.benchmark.model import Model as Model
+    from elmsign.benchmark.runs import load as load
+    from elmsign.benchmark.sweep import sweep as sweep
+    from elmsign.benchmark.train import train as train
+    from elmsign.elm.hidden import ACTIVATIONS as ACTIVATIONS
+    from elmsign.elm.methods import METHODS as METHODS
+    from elmsign.elm.methods import Method as Method
+    from elmsign.estimator import ELMClassifier as ELMClassifier
+
+__version__ = VERSION
+__all__ = ["DataError", "ElmsignError", "SingularError", "UsageError"]
+
+_HOMES = {
+    "ACTIVATIONS": "elm.hidden",
+    "METHODS": "elm.methods",
+    "Method": "elm.methods",
+    "Model": "benchmark.model",
+    "train": "benchmark.train",
+    "evaluate": "benchmark.evaluate",
+    "sweep": "benchmark.sweep",
+    "load": "benchmark.runs",
+    "ELMClassifier": "estimator",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'elmsign' has no attribute {name!r}")
+    return getattr(import_module(f"elmsign.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_HOMES]

@@ -7,13 +7,14 @@ import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 
 from elmsign.arrays import Array, Arrays
 from elmsign.errors import DataError
 
+PathLike: TypeAlias = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -15,7 +15,6 @@ from elmsign.engines.cholesky import solve_in_place
 from elmsign.errors import SingularError
 
 
-
 @dataclass(frozen=True)
 class Readout:
     """The output weights: outputs = Hβ + bias, with β (L, M) and bias (M,)."""

@@ -1,0 +1,71 @@
+"""What a long fit saves now and then, so that --resume can go on from there."""
+
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from elmsign.arrays import Array, Arrays
+from elmsign.config.loading import as_settings, stored_config
+from elmsign.config.schema import Config
+from elmsign.errors import DataError, UsageError
+from elmsign.files import PARTIAL_SUFFIX, read_arrays, read_json, write_arrays, write_json
+
+FORMAT_VERSION = 1
+FOLDER = "checkpoint"
+INTERVAL_SECONDS = 20.0
+TIME_SHARE = 0.04
+"""On a slow disk the interval grows, so that saving takes at most this share of the time."""
+_FIX = "Train again without --resume."
+
+
+class Checkpoints:
+    """A folder inside an unfinished run: the job, and the latest state of each of its ELMs."""
+
+    def __init__(self, run: Path) -> None:
+        self.folder = run / FOLDER
+        self.job = self.folder / "job.json"
+        self.due = time.monotonic() + INTERVAL_SECONDS
+
+    def start(self, config: Config, checksums: dict[str, str], resume: bool) -> None:
+        """Keep the saved states if they belong to this job and it resumes. Otherwise start over."""
+        if resume and self.job.exists():
+            check_same_job(self.job, self.read_job(), config, checksums)
+            for leftover in self.folder.glob(f"*{PARTIAL_SUFFIX}"):
+                leftover.unlink()
+            return
+        self.folder.mkdir(exist_ok=True)
+        for file in self.folder.iterdir():
+            file.unlink()
+        job = {"config": as_settings(config), "data_checksums": checksums}
+        write_json(self.job, {"format_version": FORMAT_VERSION, **job})
+
+    def read_job(self) -> dict:
+        return read_json(self.job, FORMAT_VERSION, _FIX)
+
+    def load(self, member: int) -> dict[str, Array]:
+        path = self.folder / f"{member}.npz"
+        return read_arrays(path, FORMAT_VERSION, _FIX) if path.exists() else {}
+
+    def save(self, member: int, arrays: Arrays) -> None:
+        write_arrays(self.folder / f"{member}.npz", arrays, FORMAT_VERSION)
+
+    def save_if_due(self, member: int, arrays: Callable[[], Arrays]) -> None:
+        if (start := time.monotonic()) >= self.due:
+            self.save(member, arrays())
+            end = time.monotonic()
+            self.due = end + max(INTERVAL_SECONDS, (end - start) / TIME_SHARE)
+
+    def clear(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def check_same_job(path: Path, job: dict, config: Config, checksums: dict[str, str]) -> None:
+    """Refuse to resume a job, as `path` records it, with another config or other data."""
+    if changed := config.differences(stored_config(job["config"], path)):
+        raise UsageError(
+            f"{path} was written with another config: {', '.join(changed)} changed. "
+            f"Restore the config to resume. Or: {_FIX}"
+        )
+    if job["data_checksums"] != checksums:
+        raise DataError(f"The data has changed since {path} was written. {_FIX}")

@@ -1,0 +1,106 @@
+"""Every figure and table of an evaluation, derived from the true and the predicted classes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from elmsign.arrays import Array
+from elmsign.datasets.gtsrb import CLASS_NAMES, GROUPS
+
+Z_95 = 1.959963984540054
+Table = list[Sequence[Any]]
+
+
+def wilson_interval(correct: int, rows: int) -> tuple[float, float]:
+    """The 95% interval of a share, for rows that are independent."""
+    centre = (correct + Z_95**2 / 2) / (rows + Z_95**2)
+    spread = Z_95 * math.sqrt(correct * (rows - correct) / rows + Z_95**2 / 4) / (rows + Z_95**2)
+    return max(centre - spread, 0.0), min(centre + spread, 1.0)
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`true` and `predicted` hold positions in `class_ids`."""
+
+    true: Array
+    predicted: Array
+    class_ids: tuple[int, ...]
+    class_names: tuple[str, ...]
+
+    @cached_property
+    def confusion(self) -> Array:
+        M = len(self.class_ids)
+        return np.bincount(self.true * M + self.predicted, minlength=M * M).reshape(M, M)
+
+    @property
+    def support(self) -> Array:
+        return self.confusion.sum(axis=1)
+
+    @property
+    def correct(self) -> Array:
+        return self.confusion.diagonal()
+
+    @property
+    def accuracy(self) -> float:
+        return int(self.correct.sum()) / len(self.true)
+
+    @property
+    def class_accuracy(self) -> dict[int, float]:
+        """By position, for the classes that have test rows."""
+        support = self.support
+        return {int(c): float(self.correct[c] / support[c]) for c in np.flatnonzero(support)}
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return float(np.mean(list(self.class_accuracy.values())))
+
+    @property
+    def macro_f1(self) -> float:
+        """Over the classes that occur among the true or the predicted ones."""
+        both = self.support + self.confusion.sum(axis=0)
+        return float(np.mean(2 * self.correct[both > 0] / both[both > 0]))
+
+    def calibration_error(self, confidence: Array) -> float:
+        """The expected gap between the top probability and the accuracy, over 15 equal bins."""
+        bins = np.minimum(confidence * 15, 14).astype(int)
+        gaps = np.bincount(bins, confidence - (self.true == self.predicted))
+        return float(abs(gaps).sum() / len(bins))
+
+    def commonest_confusions(self, count: int) -> list[tuple[int, int, int]]:
+        """The true class, the predicted class and the number of rows."""
+        wrong = self.confusion - np.diag(self.correct)
+        pairs = [(int(t), int(p), int(wrong[t, p])) for t, p in np.argwhere(wrong)]
+        return sorted(pairs, key=lambda pair: -pair[2])[:count]
+
+    def tables(self) -> dict[str, Table]:
+        """The CSV files by name. A share of nothing is an empty cell."""
+        ids, matrix = self.class_ids, self.confusion.tolist()
+        counts = zip(self.support, self.correct, self.confusion.sum(axis=0), strict=True)
+        per_class = [
+            [i, name, n, hits, _share(hits, n), _share(hits, said), _share(2 * hits, n + said)]
+            for i, name, (n, hits, said) in zip(ids, self.class_names, counts, strict=True)
+        ]
+        shares = (self.confusion / np.maximum(self.support, 1)[:, None]).tolist()
+        tables: dict[str, Table] = {
+            "per_class_accuracy.csv": [
+                ["class_id", "name", "support", "correct", "accuracy", "precision", "f1"],
+                *per_class,
+            ]
+        }
+        for name, cells in (("confusion_matrix", matrix), ("confusion_matrix_normalized", shares)):
+            lines = ([i, *line] for i, line in zip(ids, cells, strict=True))
+            tables[f"{name}.csv"] = [["class_id", *ids], *lines]
+        if self.class_names == CLASS_NAMES:
+            tables["group_accuracy.csv"] = [["group", "support", "correct", "accuracy"]]
+            for group, classes in GROUPS.items():
+                n, hits = self.support[list(classes)].sum(), self.correct[list(classes)].sum()
+                tables["group_accuracy.csv"].append([group, n, hits, _share(hits, n)])
+        return tables

@@ -1,0 +1,174 @@
+"""Read a config from YAML, presets and --set, and write it back."""
+
+import difflib
+import os
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import yaml
+from pydantic import ValidationError
+
+from elmsign.config import rules
+from elmsign.config.schema import KEYS, Config
+from elmsign.datasets.catalog import KINDS
+from elmsign.errors import UsageError
+
+MAX_BYTES = 2**20
+SWEEP_KEYS = ("grid", "repeats")
+_PACKAGE = Path(__file__).parents[1]
+PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "configs"
+
+ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Config | None
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every value as text, for the schema to read: YAML's own rules misread 1e3 and 010."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if (name := _spelled(str(key.value)[:100])) in seen:
+                problem = f"the key `{key.value}` appears twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(name)
+        return super().construct_mapping(node, deep)
+
+
+def _spelled(key: str) -> str:
+    name = key.strip().lower().replace("-", "_")
+    return "C" if name == "c" else name
+
+
+def _parse(text: str | bytes, where: object) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UsageError(
+            f"{where}{line}: {error.problem}. Write each setting once, as `key: value`."
+        ) from None
+    except (yaml.YAMLError, RecursionError):
+        raise UsageError(f"{where} is not YAML text in UTF-8. Save it as UTF-8.") from None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(word, list(known), 1, cutoff=0.5)
+    return f" Did you mean `{nearest[0]}`?" if nearest else ""
+
+
+def find(name: str | os.PathLike[str]) -> Path:
+    """The file itself, else in ./configs, else among the presets. `.yaml` is optional."""
+    for folder in (Path(), Path("configs"), PRESETS):
+        for path in (folder / name, folder / f"{os.fspath(name)}.yaml"):
+            if path.is_file():
+                return path
+    presets = ", ".join(sorted(path.stem for path in PRESETS.glob("*.yaml")))
+    raise UsageError(f"There is no config file {name}. Give a YAML file, or a preset: {presets}.")
+
+
+def _located(key: str, value: Any, base: Path, where: object) -> Any:
+    """A path made absolute, since a run is evaluated and repeated from other folders."""
+    if key not in ("dataset", "test_dataset", "continue_from"):
+        return value
+    if isinstance(value, list):
+        return [_located(key, v, base, where) if isinstance(v, str) else v for v in value]
+    if not isinstance(value, str | os.PathLike) or value in ("", "none", "null", "~"):
+        return value
+    path = base / Path(value).expanduser()
+    if key != "continue_from" and isinstance(value, str):
+        if value in KINDS or (value.lower() in KINDS and not path.exists()):
+            return value.lower()
+        if value == path.stem and not path.exists():
+            raise UsageError(
+                f"{where}: `{key}` is {value}, which is neither a path that exists nor one of "
+                f"{', '.join(KINDS)}.{suggestion(value, KINDS)}"
+            )
+    return str(path.resolve())
+
+
+def _settings(raw: Mapping[Any, Any], base: Path, where: object) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for written, value in raw.items():
+        key = _spelled(str(written))
+        if key not in KEYS + SWEEP_KEYS:
+            hint = suggestion(key, KEYS + SWEEP_KEYS) or f" The keys are {', '.join(KEYS)}."
+            raise UsageError(f"{where}: unknown key `{written}`.{hint}")
+        if key == "grid" and isinstance(value, Mapping | list):
+            maps = value if isinstance(value, list) else [value]
+            value = [_settings(m, base, where) if isinstance(m, Mapping) else m for m in maps]
+        values[key] = _located(key, value, base, where)
+    return values
+
+
+def read_settings(source: ConfigSource, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A source's values with the overrides on top: known keys, absolute paths, else unchecked.
+
+    A `grid` comes back as a list of maps.
+    """
+    if source is None or isinstance(source, Mapping | Config):
+        values = _settings(dict(source or {}), Path(), "config")
+    else:
+        path = find(source)
+        if path.stat().st_size > MAX_BYTES:
+            raise UsageError(f"{path} is over 1 MiB, so it is no config. Give a YAML file.")
+        raw = _parse(path.read_bytes(), path)
+        if not isinstance(raw, dict):
+            raise UsageError(f"{path} holds no settings. Write each on a line, as `key: value`.")
+        values = _settings(raw, path.parent, path)
+    return values | _settings(overrides, Path(), "--set")
+
+
+def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
+    """The values of --set KEY=VALUE. The last one for a key wins."""
+    values = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise UsageError(f"--set {assignment} has no value. Write it as KEY=VALUE.")
+        structured = _spelled(key) in ("banks", "grid")
+        values[_spelled(key)] = _parse(text, f"--set {key}") if structured else text
+    return values
+
+
+def typed(values: Mapping[str, Any], where: object = "config") -> Config:
+    """A Config whose single values are valid. `rules.check` looks at their combination."""
+    if any(key in values for key in SWEEP_KEYS):
+        raise UsageError(f"{where}: `grid` and `repeats` make a sweep. Run it with elmsign sweep.")
+    try:
+        return Config(**values)
+    except ValidationError as failure:
+        error = failure.errors(include_input=False)[0]
+        key = str(error["loc"][0])
+        own = error["type"] == "value_error"
+        expected = error["ctx"]["error"] if own else Config.model_fields[key].description
+        shown = reprlib.repr(values[key])
+        raise UsageError(f"{where}: `{key}` is {shown}, but it must be {expected}.") from None
+
+
+def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:
+    named = [os.fspath(source)] if isinstance(source, str | os.PathLike) else []
+    where = " with ".join(named + ["--set"] * bool(overrides)) or "config"
+    return rules.check(typed(read_settings(source, overrides or {}), where))
+
+
+def as_settings(config: Config) -> dict[str, Any]:
+    """Every value that is set and that the method reads, as plain JSON types."""
+    values = config.model_dump(exclude=set(rules.foreign_keys(config)), exclude_none=True)
+    values["banks"] = list(config.banks)
+    if config.features != "fields":
+        del values["banks"]
+    return values | ({"C": "inf"} if float("inf") == config.C else {})
+
+
+def as_yaml(config: Config) -> str:
+    return yaml.safe_dump(as_settings(config), sort_keys=False, allow_unicode=True)
+
+
+def stored_config(settings: Mapping[str, Any], where: object) -> Config:
+    """A run's config from `as_settings`. Its method and activation need not be registered now."""
+    names = {key: settings[key] for key in ("method", "activation") if key in settings}
+    if "banks" in settings:
+        names["banks"] = tuple(settings["banks"])
+    return typed({k: v for k, v in settings.items() if k not in names}, where).changed(**names)
