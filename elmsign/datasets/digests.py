@@ -5,19 +5,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from elmsign.files import reading
-from elmsign.machine import in_parallel
 
 
 def file_digest(path: Path) -> str:
-    with reading(path, "Check the path."), path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    # hashlib.file_digest clears a large buffer for each file, which outweighs a small image.
+    with reading(path, "Check the path."), path.open("rb", buffering=0) as stream:
+        while block := stream.read(2**16):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def files_digest(paths: Sequence[Path], facts: Sequence[object]) -> str:
     """One digest of the files and of a fact about each, such as its name and label."""
-
-    def digest(part: slice) -> bytes:
-        pairs = zip(facts[part], map(file_digest, paths[part]), strict=True)
-        return hashlib.sha256(ascii(list(pairs)).encode()).digest()
-
-    return hashlib.sha256(b"".join(in_parallel(digest, len(paths), 1024))).hexdigest()
+    pairs = list(zip(facts, map(file_digest, paths), strict=True))
+    return hashlib.sha256(ascii(pairs).encode()).hexdigest()

@@ -197,8 +197,8 @@ def open_table(
     sheet = _Sheet(table, _find_header(table, label_column))
     names = sheet.header.cells
     texts = [_label_column(names, label_column, path)]
-    # A test set is never split, so it needs no groups.
-    if group_column and not columns:
+    # A table for a trained model may be a test set, which needs no groups.
+    if group_column and (not columns or key(group_column) in map(key, names)):
         texts += find_names([group_column], names, path)
     inputs, words = ([], []) if columns else _input_columns(sheet, set(texts))
     columns = tuple(columns or (names[i] for i in inputs))

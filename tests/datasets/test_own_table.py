@@ -114,6 +114,8 @@ def test_label_and_group_columns_are_found_by_name(opened):
     text = "Sign Type,x,Site\nu,1,7\nv,2,8\nu,3,7.0\n"
     data = opened(text, label_column="sign_type", group_column="SITE")
     assert (data.columns, data.train.groups.tolist()) == (("x",), [0, 1, 0])
+    again = opened(text, label_column="Sign Type", group_column="Site", columns=("x",))
+    assert again.train.groups.tolist() == [0, 1, 0]
     with pytest.raises(UsageError, match=r"label_column.*'Sign Type', 'x', 'Site'"):
         opened(text)
     with pytest.raises(DataError, match="Did you mean 'Sign Type'"):
