@@ -22,10 +22,10 @@ FACES = {
 HEADER = "Filename;Width;Height;Roi.X1;Roi.Y1;Roi.X2;Roi.Y2;ClassId"
 
 
-def build(folder: Path) -> Path:
+def build(folder: Path, classes: int = CLASSES) -> Path:
     """Write the five zips, the four face files and SHA256SUMS into `folder`, and return it."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in _files().items():
+    for name, content in _files(classes).items():
         (folder / name).write_bytes(content)
     write_sums(folder)
     return folder
@@ -49,6 +49,14 @@ def zipped(members: dict[str, bytes], method: int = zipfile.ZIP_STORED) -> bytes
 def unzipped(path: Path) -> dict[str, bytes]:
     with zipfile.ZipFile(path) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
+
+
+def edit(path: Path, change) -> None:
+    """Let `change` alter a zip's members in place, and keep the mirror's checksums right."""
+    members = unzipped(path)
+    change(members)
+    path.write_bytes(zipped(members, zipfile.ZIP_DEFLATED))
+    write_sums(path.parent)
 
 
 def matlab(**variables) -> bytes:
@@ -81,10 +89,10 @@ def _sheet(lines):
     return "".join(f"{line}\r\n" for line in [HEADER, *lines]).encode()
 
 
-def _gtsrb(random):
-    patterns = random.random((CLASSES, 5, 5)) < 0.5
-    colours = random.integers(120, 256, (CLASSES, 3))
-    centres = {n: random.integers(0, 25, (CLASSES, width)) for n, width in HOG_WIDTHS.items()}
+def _gtsrb(random, classes):
+    patterns = random.random((classes, 5, 5)) < 0.5
+    colours = random.integers(120, 256, (classes, 3))
+    centres = {n: random.integers(0, 25, (classes, width)) for n, width in HOG_WIDTHS.items()}
     images = {"Training": {}, "Test": {}}
     hog = {part: {"GTSRB/Feature_description.txt": b"Generated vectors.\n"} for part in images}
 
@@ -96,11 +104,11 @@ def _gtsrb(random):
             hog[part][name] = _hog_file(random, centre[label])
         return f"{stem.rpartition('/')[2]}.ppm;{geometry};{label}"
 
-    for label in range(CLASSES):
+    for label in range(classes):
         stems = [f"{label:05}/{track:05}_{frame:05}" for track, frame in np.ndindex(TRACKS, FRAMES)]
         sheet = _sheet([add("Training", stem, label) for stem in stems])
         images["Training"][f"GTSRB/Final_Training/Images/{label:05}/GT-{label:05}.csv"] = sheet
-    labels = random.permutation(TEST_ROWS) % CLASSES
+    labels = random.permutation(TEST_ROWS // CLASSES * classes) % classes
     sheet = _sheet([add("Test", f"{number:05}", label) for number, label in enumerate(labels)])
     unlabelled = b"".join(line.rpartition(b";")[0] + b"\r\n" for line in sheet.splitlines())
     images["Test"]["GTSRB/Final_Test/Images/GT-final_test.test.csv"] = unlabelled
@@ -115,9 +123,9 @@ def _gtsrb(random):
 
 
 @cache
-def _files():
+def _files(classes):
     random = np.random.default_rng(0)
-    files = _gtsrb(random)
+    files = _gtsrb(random, classes)
     for name, (people, images, pixels) in FACES.items():
         who = np.repeat(np.arange(people), images)
         faces = random.uniform(60, 200, (people, pixels))[who]

@@ -48,10 +48,10 @@ def read_list(path: Path) -> dict[str, str]:
         if not names or line.lstrip().startswith("#"):
             continue
         found = _SHA256.findall(line)
-        if len(found) != 1:
+        if len(found) != 1 or len(set(names)) != 1:
             raise UsageError(
-                f"{path}, line {number}: {names[-1]} needs one SHA-256 sum of 64 hex digits. "
-                f"{_FORM}"
+                f"{path}, line {number}: {names[-1]} needs one SHA-256 sum of 64 hex digits, "
+                f"on a line of its own. {_FORM}"
             )
         if sums.setdefault(names[-1], f"sha256:{found[0]}") != f"sha256:{found[0]}":
             raise UsageError(

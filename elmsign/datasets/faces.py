@@ -4,21 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
+from elmsign.datasets.array_files import read_mat
+from elmsign.datasets.labels import row_numbers
 from elmsign.datasets.store import Contents
 from elmsign.files import reading
 
-MAX_VALUES = 2**24
-
 
 def read_faces(path: Path) -> Contents:
-    from scipy.io import loadmat, whosmat
-
-    with reading(path, "Delete it, and download a sound copy."), path.open("rb") as stream:
-        shapes = {name: shape for name, shape, _ in whosmat(stream)}
-        if max(np.prod(shapes[name], dtype=float) for name in ("fea", "gnd")) > MAX_VALUES:
-            raise ValueError(f"it has more than {MAX_VALUES:,} values")
-        stored = loadmat(stream, variable_names=["fea", "gnd"])
-        pixels, people = np.asarray(stored["fea"]), np.ravel(stored["gnd"])
+    stored = {name: array for name, array in read_mat(path).items() if array is not None}
+    with reading(path, "Delete it, and download a sound copy."):
+        pixels, people = stored["fea"], np.ravel(stored["gnd"])
         if pixels.dtype.kind not in "iuf" or people.dtype.kind not in "iuf":
             raise ValueError("fea and gnd must be plain matrices of numbers")
         if pixels.ndim != 2 or not pixels.size or len(pixels) != len(people):
@@ -33,7 +28,7 @@ def read_faces(path: Path) -> Contents:
     # An image and its duplicate share a group, which keeps them on one side of a split.
     first_seen: dict[bytes, int] = {}
     index = {
-        "names": np.array([str(number) for number in range(1, len(records) + 1)]),
+        "names": row_numbers(len(records)),
         "class_ids": people.astype(np.int64),
         "groups": np.array([first_seen.setdefault(row, len(first_seen)) for row in records]),
     }

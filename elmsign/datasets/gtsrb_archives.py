@@ -4,6 +4,7 @@ Rows are joined to their labels by the numbers in their file names, and sorted b
 track and frame, or the test image's number. The order of an archive's members does not matter.
 """
 
+import io
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,20 +13,20 @@ from typing import TypeAlias
 from zipfile import ZipInfo
 
 import numpy as np
+from PIL.PpmImagePlugin import PpmImageFile
 
 from elmsign.arrays import Array, Arrays
 from elmsign.datasets.catalog import HOG_WIDTHS
 from elmsign.datasets.gtsrb import CLASS_NAMES
 from elmsign.datasets.gtsrb_labels import GEOMETRY, read_annotations
 from elmsign.datasets.gtsrb_zip import FIX, Zip
-from elmsign.datasets.pictures import MAX_SIDE, decode_picture
 from elmsign.datasets.store import Contents
-from elmsign.errors import DataError
 
 Key: TypeAlias = tuple[int, ...]
 Members: TypeAlias = dict[Key, ZipInfo]
 
 
+MAX_SIDE = 1024
 _MAX_CSV_BYTES, _MAX_IMAGE_BYTES = 2**23, 2**22
 _TRAINING, _TEST = r"(\d{5})/(\d{5})_(\d{5})", r"(\d{5})"
 
@@ -97,7 +98,7 @@ def _training_index(archive: Zip, members: Members) -> Arrays:
 
 
 def _gaps(members: Members) -> list[Key]:
-    """Frames that most tracks have, and one skips. A track may end early, as an official one does."""
+    """Frames that most tracks have, and one skips. A track may end early, as one in GTSRB does."""
     tracks = defaultdict(list)
     for key in members:
         tracks[key[:2]].append(key[2])
@@ -159,16 +160,18 @@ def _pictures(archive: Zip, members: Members, index: Arrays, geometry: Array) ->
 
     def decode_one(member: ZipInfo, shape: Array) -> bytes:
         content = archive.read(member, _MAX_IMAGE_BYTES)
-        # Only a binary PPM's size is bounded by its length.
-        if not content.startswith(b"P6"):
-            raise archive.error(member, "is not a binary PPM image")
         try:
-            pixels = decode_picture(content, member.filename)
-        except DataError as error:
-            raise DataError(f"{archive.path}: {error} {FIX}") from None
-        if pixels.shape != tuple(shape):
-            raise archive.error(member, f"is not {shape[1]}×{shape[0]}, as its annotation says")
-        return pixels.tobytes()
+            image = PpmImageFile(io.BytesIO(content))
+            # The header alone has been read so far, so a false size costs no memory.
+            if image.mode == "RGB" and image.size == (shape[1], shape[0]):
+                # Pillow would ignore surplus bytes, which mean that the pixels have shifted.
+                pixels = image.tobytes()
+                if content.endswith(pixels):
+                    return pixels
+        except (SyntaxError, ValueError, OSError):  # Pillow's errors for a bad file
+            raise archive.error(member, "is cut short, or not a PPM image") from None
+        size = f"{shape[1]}×{shape[0]} RGB bytes"
+        raise archive.error(member, f"is not {size}, as its annotation says")
 
     def decode(part: slice) -> list[bytes]:
         return list(map(decode_one, files[part], shapes[part]))

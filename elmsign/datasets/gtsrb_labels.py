@@ -6,10 +6,11 @@ import re
 from collections.abc import Sequence
 
 from elmsign.datasets.gtsrb import CLASS_NAMES
+from elmsign.datasets.tables import key
 from elmsign.errors import DataError
 
 GEOMETRY = ("Width", "Height", "Roi.X1", "Roi.Y1", "Roi.X2", "Roi.Y2")
-_HEADER = re.compile(r"^(?:.*[;,\t|])?[ \"]*Filename[ \"]*(?:[;,\t|].*)?$", re.I | re.M)
+_HEADER = re.compile(r"^(?:.*[;,\t|])?[ \"]*File[ _]?name[ \"]*(?:[;,\t|].*)?$", re.I | re.M)
 _FILE = re.compile(r"(?:.*[/\\])?(\d{1,5})(?:_(\d{1,5}))?(?:\.[a-z]+)?", re.I | re.ASCII)
 _WHOLE_NUMBER = re.compile(r"(\d{1,6})(?:[.,]0{1,2})?", re.ASCII)
 
@@ -30,20 +31,20 @@ def read_annotations(
     )
     annotations: dict[tuple[int, ...], list[int]] = {}
     try:
-        header = [cell.strip().lower() for cell in next(lines)]
+        header = [key(cell) for cell in next(lines)]
         places = [_place(header, column) for column in ("Filename", *columns)]
         for line in lines:
             cells = [cell.strip() for cell in line]
-            if not any(cells):
+            if not any(cells) or cells[0].startswith("```"):
                 continue
             if len(cells) <= max(places) or any(cells[len(header) :]):
                 raise ValueError(f"it has {len(cells)} values, and the header {len(header)}")
             name, *texts = (cells[place] for place in places)
             if not (file := _FILE.fullmatch(name)):
                 raise ValueError(f"{name[:40]!r} is not a file name such as 00042.ppm")
-            key = tuple(int(number) for number in file.groups() if number)
+            row = tuple(int(number) for number in file.groups() if number)
             values = [_number(*pair) for pair in zip(texts, columns, strict=True)]
-            if annotations.setdefault(key, values) != values:
+            if annotations.setdefault(row, values) != values:
                 raise ValueError(f"{name} is listed twice, with different values")
     except (ValueError, csv.Error) as error:
         raise DataError(f"{where}, line {skipped + lines.line_num}: {error}. {fix}") from None
@@ -51,9 +52,9 @@ def read_annotations(
 
 
 def _place(header: list[str], column: str) -> int:
-    count = header.count(column.lower())
+    count = header.count(key(column))
     if count == 1:
-        return header.index(column.lower())
+        return header.index(key(column))
     if count == 0 and column == "ClassId":
         raise ValueError(
             "it has no ClassId column. The test labels are GT-final_test.csv, "

@@ -15,7 +15,10 @@ from elmsign.files import reading
 
 FIX = "Delete the archive, and download a sound copy."
 _BYTES_A_NUMBER = 64
-_NUMBER_BYTES = b"0123456789.+-eE \t\r\n"
+_NOT_NUMERIC = "is not numeric: it should have one finite number a line"
+# With one number a line, a comma can only be a decimal one. Any other byte becomes a "?".
+_SPELLINGS = dict(zip(b"0123456789+-.,eE \t\r\n", b"0123456789+-..ee\n\n\n\n", strict=True))
+_PLAIN = bytes(_SPELLINGS.get(byte, ord("?")) for byte in range(256))
 _HUGE_EXPONENT = re.compile(rb"e[+-]?\d{4}")
 
 
@@ -38,7 +41,7 @@ class Zip:
         return DataError(f"{self.path}: {member.filename + ' ' if member else ''}{cause}. {FIX}")
 
     def find(self, pattern: str) -> dict[tuple[int, ...], zipfile.ZipInfo]:
-        """The members whose paths end in `pattern`, in the order of the numbers that it captures."""
+        """The members whose paths end in `pattern`, sorted by the numbers that it captures."""
         ending = re.compile(rf"(?:^|/){pattern}$", re.IGNORECASE | re.ASCII)
         found = {}
         for member in self._zip.infolist():
@@ -64,34 +67,36 @@ class Zip:
 
     def vectors(self, members: Sequence[zipfile.ZipInfo], width: int) -> Array:
         """Members with one number a line, as a float32 matrix."""
-        texts = [self._numbers(member, width) for member in members]
-        # One parser call for many members is twice as fast, and runs without the GIL.
-        values = _parse(b"\n".join(texts))
-        if values is None:
-            bad = next(m for m, text in zip(members, texts, strict=True) if _parse(text) is None)
-            raise self.error(bad, "is not numeric: it has a value that is not a finite number")
-        return values.reshape(len(members), width)
-
-    def _numbers(self, member: zipfile.ZipInfo, width: int) -> bytes:
-        content = self.read(member, _BYTES_A_NUMBER * width).removeprefix(b"\xef\xbb\xbf")
-        # With one number a line, a comma can only be a decimal one.
-        content = content.replace(b",", b".").replace(b"E", b"e")
-        # pandas stops at a NUL, takes words such as True, and can overflow on an exponent.
-        if content.translate(None, _NUMBER_BYTES) or _HUGE_EXPONENT.search(content):
-            raise self.error(member, "is not numeric: it should have one number a line")
-        numbers = content.split()
-        if len(numbers) != width:
-            length = "short" if len(numbers) < width else "long"
-            raise self.error(member, f"is too {length}: {len(numbers):,} numbers, not {width:,}")
-        return b"\n".join(numbers)
+        limit = _BYTES_A_NUMBER * width
+        texts = [self.read(member, limit).removeprefix(b"\xef\xbb\xbf") for member in members]
+        # Few large calls instead of many small ones, since NumPy and pandas release the GIL.
+        values = _parse(texts, width)
+        if isinstance(values, str):
+            for member, text in zip(members, texts, strict=True):
+                if isinstance(fault := _parse([text], width), str):
+                    raise self.error(member, fault)
+            raise self.error(members[0], f"or a neighbour {values}")
+        return values
 
 
-def _parse(text: bytes) -> Array | None:
+def _parse(texts: Sequence[bytes], width: int) -> Array | str:
+    """A row for each text, or else what is wrong with one of them."""
     import pandas as pd
 
+    text = b"\n".join([b"", *texts, b""]).translate(_PLAIN)
+    # pandas stops at a NUL, takes words such as True, and can overflow on an exponent.
+    if b"?" in text or _HUGE_EXPONENT.search(text):
+        return _NOT_NUMERIC
+    gaps = np.frombuffer(text, np.uint8) == ord("\n")
+    starts = np.flatnonzero(gaps[:-1] & ~gaps[1:])
+    ends = np.cumsum([0, *(len(part) + 1 for part in texts)])
+    for count in np.diff(np.searchsorted(starts, ends)):
+        if count != width:
+            length = "short" if count < width else "long"
+            return f"is too {length}: {count:,} numbers, not {width:,}"
     try:
         column = pd.read_csv(io.BytesIO(text), header=None, dtype=np.float64, na_filter=False)
     except ValueError:
-        return None
-    values: Array = column.to_numpy()
-    return values.astype("<f4") if np.abs(values).max() <= np.finfo(np.float32).max else None
+        return _NOT_NUMERIC
+    values: Array = column.to_numpy().reshape(len(texts), width)
+    return values.astype("<f4") if np.abs(values).max() <= np.finfo("f4").max else _NOT_NUMERIC
