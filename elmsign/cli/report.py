@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+from elmsign.cli import options
+
+
+@click.command(
+    "report",
+    epilog="\b\nExample:\n  elmsign report\n  elmsign report runs/old runs/new --out both.html",
+)
+@click.argument("folders", metavar="[RUN|SWEEP]...", type=options.PATH, nargs=-1)
+@click.option(
+    "--out",
+    type=options.PATH,
+    metavar="FILE",
+    help="The page.  [default: report.html in the one folder given, or else here]",
+)
+@options.data_dir_option
+@options.runs_dir_option
+def command(folders: tuple[Path, ...], out: Path | None, data_dir: Path, runs_dir: Path) -> None:
+    """Write one offline HTML page, and print its path.
+
+    By default it is about the last run trained from this folder. A RUN may also be a folder of
+    results from eval.
+    """
+    from elmsign.benchmark.report import report
+
+    click.echo(report(folders, out=out, data_dir=data_dir, runs_dir=runs_dir))
