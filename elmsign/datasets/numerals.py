@@ -43,6 +43,8 @@ def is_number(cell: str) -> bool:
 
 def whole_number(cell: str) -> int | None:
     """The integer in text such as 7, 007, 7.0 or 7.00E+00, if it holds one of 64 bits."""
+    if cell.isdecimal() and len(cell) <= 18:
+        return int(cell)
     text = _plain(cell)
     if not _WHOLE.fullmatch(text):
         return None

@@ -80,6 +80,8 @@ def read_predictions(path: Path) -> list[tuple[str, str]]:
     name, predicted = _columns(first.cells)
     if name is not None and predicted is not None:
         rows = list(table.rows(first.number, len(first.cells)))
+        if (rank := _first(["rank"], [key(cell) for cell in first.cells])) is not None:
+            rows = [row for row in rows if whole_number(row.cells[rank]) == 1]  # predict --top
         _check_rivals(first.cells, rows, (name, predicted), path)
     elif name is None and predicted is None and (bare := _bare_columns(first.cells)):
         rows = list(table.rows(first.number - 1, len(first.cells)))

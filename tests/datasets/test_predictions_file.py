@@ -35,6 +35,7 @@ def matched(tmp_path):
         "4,00010.ppm\n7,00000.ppm\n9,00001.ppm",
         "file,true,predicted,score\n0,4,7,0.5\n1,4,9,0.5\n10.0,4,4.0,0.5\n",
         "file,class_id,name,probability\na/00000.png,7,x,1\na/00001.png,9,x,1\na/00010.png,4,x,1",
+        "file,class_id,rank\n0,7,1\n0,4,2\n1,9,1\n1,7,2\n10,4,1\n10,7,2",
         "Roi.X1,ClassId,Path\n4,7,Test/00000.png\n4,9,Test/00001.png\n4,4,Test/00010.png",
         "Filename;Label;Prediction\nC:\\t\\0.PPM;stop;Give_Way\n1;stop;'=1\n10;stop;STOP",
         ",file,y_pred\n0,00000,7\n1,00001,9\n2,00010,4",
