@@ -39,8 +39,9 @@ def open_data(
 
 
 def open_test_data(config: Config, dataset: Dataset, data_dir: Path) -> Dataset | None:
-    name = config.test_dataset
-    return open_data(config, data_dir, name, dataset.columns) if name else None
+    if config.fold or not config.test_dataset:
+        return None
+    return open_data(config, data_dir, config.test_dataset, dataset.columns)
 
 
 def rows_to_score(dataset: Dataset) -> Rows:
@@ -60,7 +61,7 @@ def split(config: Config, dataset: Dataset, test_data: Dataset | None = None) ->
         train, held = splits.split_per_class(
             train, config.per_class, config.seed, dataset.class_names
         )
-    elif not (test_data or dataset.test):
+    elif not (config.test_dataset or dataset.test):
         train, held = splits.split_by_share(train, config.test_fraction, config.seed)
     if config.fold:
         number, folds = map(int, config.fold.split("/"))

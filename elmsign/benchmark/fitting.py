@@ -20,9 +20,10 @@ from elmsign.config.schema import PENALTY_KEYS, Config
 from elmsign.elm import hidden, search
 from elmsign.elm.search import Request
 from elmsign.elm.statistics import Statistics
-from elmsign.errors import SingularError, UsageError
+from elmsign.errors import SingularError
 from elmsign.features import view_warps
 from elmsign.machine import using_threads
+from elmsign.progress import log
 
 
 @dataclass(frozen=True)
@@ -204,11 +205,10 @@ class Fitting:
         pairs = zip(solvings, self.plans, strict=True)
         waiting = [s for s, plan in pairs if plan.holds_out and s.held_outputs is None]
         folds = feed.trial_folds()
-        if not folds and any(s.request.free for s in waiting):
-            raise UsageError(
-                "`auto` needs a class with two tracks or rows, so that one can be held out. "
-                "Give `C` a number, or use more rows."
-            )
+        for s in waiting:
+            if s.request.free and not folds:
+                log.warning("No class has a second track or row to hold out, so `auto` guesses.")
+                s.settle(problem.start(s.request), s.request.free)
         if not (folds and waiting):
             return
         trials = problem.trials()
@@ -218,7 +218,7 @@ class Fitting:
         for s in waiting:
             free, outputs = s.request.free, partial(trials.outputs, s.request.method)
             with s.clock.phase("choice"):
-                start = trials.start(s.request)
+                start = problem.start(s.request)
                 best, Y = search.choose(start, free, outputs, labels, weights, patience)
             s.settle(best, free)
             s.held_outputs, s.held_labels = Y, labels

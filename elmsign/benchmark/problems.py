@@ -47,7 +47,6 @@ class Trials:
     """Fits that leave rows out, to score parameters on them."""
 
     rows: Array
-    start: Callable[[Request], Parameters]
     outputs: Callable[[Method, Parameters], Array]
 
 
@@ -135,11 +134,14 @@ class Primal:
                 H[part[0] : part[-1] + 1] = s.H.sums.hidden(self.feed.read(rows[part]))
         return rows, H
 
+    def start(self, request: Request) -> Parameters:
+        s = self.advance(self.first_held)
+        return request.start(s.H.variation, s)
+
     def trials(self) -> Trials:
         folds = [(s := self._without(f), *self._held_out(s, f)) for f in self.feed.trial_folds()]
         return Trials(
             np.concatenate([rows for _, rows, _ in folds]),
-            lambda request: request.start(s.H.variation, s),
             lambda method, p: np.concatenate(
                 [solvers.primal(s, method, p)(H) for s, _, H in folds]
             ),
@@ -180,15 +182,15 @@ class Dual:
             parts.append(self.K[np.ix_(held, rest)] @ alpha + self.target_mean)
         return np.concatenate(parts)
 
-    def trials(self) -> Trials:
-        folds, K = self.feed.trial_folds(), self.K
+    def start(self, request: Request) -> Parameters:
         # The trace of the centred K equals that of the scatter, which has L entries.
-        variation = (K.diagonal().mean() - K.mean()) * self.weights.sum() / self.layer.width
-        return Trials(
-            np.concatenate([self.feed.held_out(fold) for fold in folds]),
-            lambda request: request.start(abs(variation)),
-            partial(self._outputs, folds),
-        )
+        trace = (self.K.diagonal().mean() - self.K.mean()) * self.weights.sum()
+        return request.start(abs(trace) / self.layer.width)
+
+    def trials(self) -> Trials:
+        folds = self.feed.trial_folds()
+        rows = np.concatenate([self.feed.held_out(fold) for fold in folds])
+        return Trials(rows, partial(self._outputs, folds))
 
     def solve(self, request: Request) -> tuple[Readout, Parameters]:
         p = request.given()

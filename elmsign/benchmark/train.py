@@ -83,7 +83,7 @@ def _prepare(config: Config, data_dir: Path) -> tuple[Config, Data, Earlier | No
     data, earlier = split(config, dataset, test_data), None
     if run and model:
         data, earlier = online.continuing(config, data, run, model)
-    if test_data and not config.fold:
+    if test_data:
         # A label that cannot be scored should show before the fit, not after it.
         other, rows = data.scored()
         relabelled(rows, other, data.dataset.class_ids, data.dataset.class_names)

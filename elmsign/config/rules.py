@@ -106,6 +106,10 @@ def foreign_keys(c: Config) -> list[str]:
     return [key for key in METHOD_KEYS if key not in method(c).keys]
 
 
+def without_foreign_keys(c: Config) -> Config:
+    return c.changed(**{key: getattr(DEFAULTS, key) for key in foreign_keys(c)})
+
+
 def check(c: Config) -> Config:
     """Refuse what cannot work, as far as that shows without the data."""
     for key in foreign_keys(c):

@@ -19,12 +19,20 @@ def sigmoid(Z: Array) -> Array:
     return np.reciprocal(Z, out=Z)
 
 
+def hardlim(Z: Array) -> Array:
+    return Z >= 0
+
+
+def relu(Z: Array) -> Array:
+    return np.maximum(Z, 0, out=Z)
+
+
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "sigmoid": sigmoid,
     "sine": np.sin,
-    "hardlim": lambda Z: Z >= 0,
+    "hardlim": hardlim,
     "tanh": np.tanh,
-    "relu": lambda Z: np.maximum(Z, 0, out=Z),
+    "relu": relu,
 }
 """Elementwise functions by name. Each may overwrite its argument."""
 
