@@ -83,7 +83,7 @@ class ELMClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Fit anew. Rows with the same value in `groups` stay together when "auto" holds some out."""
+        """Fit anew. Rows that share a value in `groups` stay together when "auto" holds out."""
         X, y = validate_data(self, X, y, dtype=_FLOATS)
         check_classification_targets(y)
         check_consistent_length(X, groups)

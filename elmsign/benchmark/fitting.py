@@ -242,10 +242,10 @@ class Fitting:
             view_warps(self.config.views),
             temperature,
         )
-        own = sum((s.clock.seconds for s in solvings), Clock().seconds)
+        own = {key: sum(s.clock.seconds[key] for s in solvings) for key in ("choice", "solve")}
         return Fit(
             model,
-            [dict(s.request.values) for s in solvings],
+            [{k: float(v or 0) for k, v in s.request.values.items()} for s in solvings],
             first.engine,
             shared + sum(own.values()),
             {**self.clock.seconds, **own},

@@ -41,7 +41,8 @@ def ielm(s: Statistics, p: Parameters) -> Array:
 
 
 def ielm_projected(s: Statistics, p: Parameters) -> Array:
-    return s.W.T @ ielm(s, p) @ s.W
+    """P = WᵀSW / C, for any L."""
+    return (s.XW.within - (1 - p.eta) * s.XW.between) / p.C
 
 
 def class_weights(counts: Array, weighting: str) -> Array:

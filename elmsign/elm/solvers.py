@@ -2,17 +2,20 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg import lapack
 
 from elmsign.arrays import Array
 from elmsign.elm.methods import Method, Parameters
 from elmsign.elm.statistics import Moments, Statistics
 from elmsign.engines.cholesky import solve_in_place
 from elmsign.errors import SingularError
+
+EPSILON = np.finfo(np.float64).eps
 
 
 @dataclass(frozen=True)
@@ -78,16 +81,19 @@ def _ridge(H: Moments, ridge: float) -> Array:
 
 def _symmetric(A: Array, B: Array) -> Array:
     """A⁻¹B for a symmetric A that may be indefinite. Cholesky is the faster where it works."""
-    with warnings.catch_warnings(action="error", category=scipy.linalg.LinAlgWarning):
-        with suppress(np.linalg.LinAlgError):
-            return scipy.linalg.solve(A.T, B, assume_a="pos", check_finite=False)
-        return scipy.linalg.solve(A.T, B, assume_a="sym", check_finite=False)
+    factor, indefinite = lapack.dpotrf(A.T, lower=True, clean=False)
+    if indefinite:
+        with warnings.catch_warnings(action="error", category=scipy.linalg.LinAlgWarning):
+            return scipy.linalg.solve(A.T, B, assume_a="sym", check_finite=False)
+    if lapack.dpocon(factor, lapack.dlange("1", A.T), uplo="L")[0] < EPSILON:
+        raise np.linalg.LinAlgError("the matrix is singular to working precision")
+    return lapack.dpotrs(factor, B, lower=True)[0]
 
 
 def _pseudo_inverse(A: Array, B: Array) -> Array:
     """A⁺B, where eigenvalues below (size · 2⁻⁵²) of the largest count as zero."""
     values, vectors = scipy.linalg.eigh(_finite(A), driver="evd", check_finite=False)
-    kept = values > values[-1] * len(A) * np.finfo(np.float64).eps
+    kept = values > values[-1] * len(A) * EPSILON
     return vectors[:, kept] @ (vectors[:, kept].T @ B / values[kept, None])
 
 

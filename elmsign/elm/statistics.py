@@ -1,5 +1,6 @@
 """The statistics that add up, and the matrices that the formulas take from them."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -79,6 +80,23 @@ class Moments:
         return self.offsets.T @ self.offsets
 
 
+@dataclass
+class Projected:
+    """The scatter matrices of XW, from those of X."""
+
+    X: Moments
+    W: Array
+
+    @cached_property
+    def within(self) -> Array:
+        return self.W.T @ self.X.within @ self.W
+
+    @cached_property
+    def between(self) -> Array:
+        offsets = self.X.offsets @ self.W
+        return offsets.T @ offsets
+
+
 class Statistics:
     """All that a primal method may know of the rows: the moments of H, and on request of X."""
 
@@ -94,8 +112,9 @@ class Statistics:
         self.H = Moments(self._sums["H"], centred=self.layer.W is None)
         if "X" in self._sums:
             self.X = Moments(self._sums["X"])
+            self.XW = Projected(self.X, self.W)
 
-    @property
+    @cached_property
     def W(self) -> Array:
         return np.eye(self.layer.width) if self.layer.W is None else self.layer.W.astype(np.float64)
 

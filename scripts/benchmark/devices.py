@@ -26,10 +26,8 @@ def main() -> None:
     reference = None
     on_cpu = [("cpu", precision) for precision in ("float64", "float32", "int8")]
     for device, precision in [*on_cpu, (arguments.device, "float32")]:
-        settings = parse_assignments(arguments.settings) | {
-            "device": device,
-            "precision": precision,
-        }
+        settings = parse_assignments(arguments.settings)
+        settings.update(device=device, precision=precision)
         with tempfile.TemporaryDirectory() as out:
             records = []
             for _ in range(1 + arguments.repeats):
