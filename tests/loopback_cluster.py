@@ -32,6 +32,8 @@ class Loopback:
         home = self.folder / str(len(self.processes))
         home.mkdir(parents=True)
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("ELMSIGN_")}
+        # By default, a worker tries for 30 s to fetch from one that has just been killed.
+        inherited["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "3s"
         with (home / "log").open("w") as log:
             process = subprocess.Popen(
                 [sys.executable, "-m", "dask", *arguments, *LOOPBACK],

@@ -35,7 +35,8 @@ PART_BYTES = 256 * MIB
 """The most rows that travel at once. Each such part comes back as one matrix."""
 _ADDRESS = re.compile(r"((?:tcp|tls|wss?)://)?(\[[\da-f:]+\]|[\w.-]+):(\d{1,5})/?")
 _one_task = threading.Lock()
-Task, Result = TypeVar("Task"), TypeVar("Result")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -56,9 +57,19 @@ def connect(address: str) -> Iterator["Cluster"]:
             'pip install ".[dask]" in a clone.'
         ) from None
     with _quiet_dask():
+        started = futures.Future[Any]()
+
+        def start() -> None:
+            try:
+                started.set_result(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
+            except Exception as error:  # whatever listens there may answer anything
+                started.set_exception(error)
+
+        # Dask's timeout does not cover a port that opens and stays silent, such as its dashboard's.
+        threading.Thread(target=start, daemon=True).start()
         try:
-            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except Exception as error:  # whatever listens there may answer anything
+            client = started.result(2 * CONNECT_SECONDS)
+        except Exception as error:
             raise DataError(
                 f"No Dask scheduler answers at {address}. Start `dask scheduler` there and give "
                 "the address that it prints, or leave out --scheduler."
