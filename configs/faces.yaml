@@ -1,8 +1,9 @@
 # The IELM paper's protocol: sigmoid nodes, as many as pixels, and one C for all methods.
-# The paper's own C and its sizes for UMIST are not known.
+# Its own C is not known: 10 did best on held-out training rows, as a mean over the methods.
+# It gives no sizes for UMIST.
 hidden: input
 activation: sigmoid
-C: 100
+C: 10
 precision: float64
 repeats: 10
 grid:

@@ -1,5 +1,6 @@
 """The sweep folder: which sweep it belongs to, and the fits that are done."""
 
+import dis
 import hashlib
 import json
 import re
@@ -53,15 +54,7 @@ def _traits(thing: Any, depth: int = 12) -> Any:
     if not depth:
         return None
     if isinstance(thing, FunctionType) and not str(thing.__module__).startswith("elmsign."):
-        code, known = thing.__code__, thing.__globals__
-        used = [known[name] for name in code.co_names if name in known]
-        helpers = [
-            value
-            for value in used + [cell.cell_contents for cell in thing.__closure__ or ()]
-            if not isinstance(value, FunctionType | list | dict)
-            or (value is not thing and getattr(value, "__module__", "") == thing.__module__)
-        ]
-        return inner([code, thing.__defaults__, thing.__kwdefaults__, helpers])
+        return inner([thing.__code__, thing.__defaults__, thing.__kwdefaults__, _used_by(thing)])
     if isinstance(thing, CodeType):
         return inner([thing.co_code.hex(), thing.co_names, thing.co_consts])
     if isinstance(thing, partial):
@@ -73,6 +66,19 @@ def _traits(thing: Any, depth: int = 12) -> Any:
     if isinstance(thing, str | int | float | np.generic | None):
         return str(thing)
     return getattr(thing, "__name__", type(thing).__name__)
+
+
+def _used_by(function: FunctionType) -> list[Any]:
+    """The constants that it reads, and the helpers from its own module."""
+    steps, known = dis.get_instructions(function), function.__globals__
+    values = [known.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"]
+    values += [cell.cell_contents for cell in function.__closure__ or ()]
+    return [
+        value
+        for value in values
+        if not isinstance(value, list | dict)  # these change as a program runs
+        and (not isinstance(value, FunctionType) or value.__module__ == function.__module__)
+    ]
 
 
 def default_folder(runs_dir: Path, wanted: dict[str, Any]) -> Path:
@@ -142,8 +148,11 @@ def start(folder: Path, study: Study, wanted: dict[str, Any]) -> Outcomes:
     done, fix = {}, "Delete it, and run the sweep again."
     for number in range(len(study.grid.cells)):
         if (path := _fit_file(folder, number)).exists():
+            content = read_json(path, FORMAT_VERSION, fix)
             with reading(path, fix):
-                done[number] = Outcome(**read_json(path, FORMAT_VERSION, fix)["outcome"])
+                if _digest(content["outcome"]) != content["digest"]:
+                    raise ValueError("its figures have changed")
+                done[number] = Outcome(**content["outcome"])
     return {number: outcome for number, outcome in done.items() if not outcome.error}
 
 
@@ -153,5 +162,6 @@ def _fit_file(folder: Path, number: int) -> Path:
 
 def save(folder: Path, outcomes: Outcomes) -> None:
     for number, outcome in outcomes.items():
-        content = {"format_version": FORMAT_VERSION, "outcome": asdict(outcome)}
+        figures = asdict(outcome)
+        content = {"format_version": FORMAT_VERSION, "outcome": figures, "digest": _digest(figures)}
         write_json(_fit_file(folder, number), content)

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from elmsign.config import rules
 from elmsign.config.loading import ConfigSource, read_settings, typed
-from elmsign.config.schema import DEFAULTS, Config, Count
+from elmsign.config.schema import Config, Count
 from elmsign.errors import ElmsignError, UsageError
 from elmsign.progress import log
 
@@ -107,8 +107,7 @@ def _cell(keys: tuple[str, ...], listed: Axes, config: Config) -> Cell:
                 "A sweep keeps no models, so it cannot learn online. "
                 "Remove `keep_statistics` and `continue_from`."
             )
-        own = config.changed(**{key: getattr(DEFAULTS, key) for key in foreign})
-        return Cell(point, rules.check(own))
+        return Cell(point, rules.check(rules.without_foreign_keys(config)))
 
 
 def _repeats(value: Any, where: str) -> int:
