@@ -47,8 +47,10 @@ def misread(result: Result, classes: Collection[int], data_dir: Path, budget: in
             listed.append([str(result.files[row])])
     fullest_first = sorted(cells.values(), key=len, reverse=True)
     queue = [entry for turn in zip_longest(*fullest_first) for entry in turn if entry]
+    if not queue:
+        return Misread({}, "No row was misread.")
     try:
-        found = _pictures(result, data_dir) if queue else None
+        found = _pictures(result, data_dir)
         note = _attach(queue, *found, budget) if found else "This data has no image files to show."
     except ElmsignError as error:
         note = f"Images are missing: {error} Then write the report again."

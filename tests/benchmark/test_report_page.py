@@ -41,6 +41,7 @@ def browser():
 def visit(browser, cli):
     """Open a report. Every test also checks that its page is silent and asks for nothing."""
     page, noise, opened = browser.new_page(), [], []
+    page.set_default_timeout(20_000)
     page.on("console", lambda message: noise.append(message.text))
     page.on("pageerror", noise.append)
     page.on("dialog", lambda dialog: (noise.append(dialog.message), dialog.dismiss()))
@@ -140,7 +141,7 @@ def test_hostile_names_stay_text(visit, cli):
 
 
 def test_runs_and_a_sweep_fit_a_phone(visit, cli, tiny_data):
-    runs = [cli("train", *sets(hidden=hidden, C=1)).path for hidden in (20, 40)]
+    runs = [cli("train", *sets(hidden=hidden, C=1)).path for hidden in (5, 10)]
     grid = sets(grid="{hidden: [9, 30], activation: [relu, tanh]}", repeats=2)
     cli("sweep", "--config", "demo", *grid, "--out", "sweep")
     page = visit(*runs, "sweep", width=375)

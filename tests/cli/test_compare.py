@@ -23,14 +23,12 @@ def coin_tosses(lost, gained):
 
 @pytest.fixture(scope="module")
 def trained(cli, tmp_path_factory):
-    from elmsign.benchmark.evaluate import evaluate
-
     folder = tmp_path_factory.mktemp("trained")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         for name, hidden in (("narrow", 12), ("wide", 60)):
             cli("train", "--config", "demo", *sets(hidden=hidden), "--out", f"runs/{name}")
-            evaluate(f"runs/{name}")
+            cli("eval")
     return folder / "runs"
 
 

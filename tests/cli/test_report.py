@@ -63,7 +63,7 @@ def test_published_figures_stand_only_beside_the_whole_test_set(cli, tiny_data, 
 
     assert "98.84%" not in page()
     monkeypatch.setattr(published, "TEST_ROWS", 129)
-    assert all(f"{figure:.2%}" in page() for figure in (0.9194, 0.9884))
+    assert {"91.94%", "98.84%"} <= set(re.findall(r"[\d.]+%", page()))
     assert "98.84%" not in page(fold="1/3")
 
 
