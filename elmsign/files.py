@@ -53,7 +53,12 @@ def as_text(cell: Any) -> Any:
 
 
 def print_csv(stream: IO[str], rows: Iterable[Sequence[Any]]) -> None:
-    csv.writer(stream, lineterminator="\n").writerows([as_text(c) for c in row] for row in rows)
+    plain = csv.writer(stream, lineterminator="\n")
+    # The plain writer leaves a bare carriage return unquoted, which would start a new row.
+    quoted = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    for row in rows:
+        risky = any(isinstance(cell, str) and "\r" in cell for cell in row)
+        (quoted if risky else plain).writerow(map(as_text, row))
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:

@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import pytest
+from tables import read_csv
+
+from elmsign.files import replacing, write_csv
+
+
+def test_text_stays_one_cell_and_never_a_formula():
+    names = ["=1+1", "@x", "a\r=1+1", "a\nb", 'a,"b"', "Straße"]
+    write_csv(Path("t.csv"), [["name", "score"], *([name, -1.5] for name in names)])
+    assert [row["name"] for row in read_csv("t.csv")] == ["'=1+1", "'@x", *names[2:]]
+    assert {row["score"] for row in read_csv("t.csv")} == {"-1.5"}
+
+
+def test_an_interrupted_write_leaves_the_old_file_and_nothing_else():
+    (path := Path("t.txt")).write_text("old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as scratch:
+        scratch.write_text("ne")
+        raise KeyboardInterrupt
+    assert (list(Path().iterdir()), path.read_text()) == ([path], "old")
