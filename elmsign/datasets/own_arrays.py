@@ -47,7 +47,7 @@ class _File:
         if array is None:
             raise DataError(
                 f"{self.path}: {name!r} holds Python objects, which are never loaded, because they "
-                "can run code. Save it with .astype(float) or .astype(str)."
+                "can run code. Save numpy.array(values, dtype=float), or dtype=str for text."
             )
         if not array.size or not array.ndim or array.dtype.kind not in "biufSU":
             raise DataError(f"{self.path}: {name!r} must hold rows of real numbers or of text.")
