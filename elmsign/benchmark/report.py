@@ -70,6 +70,10 @@ def _target(out: PathLike | None, folders: Sequence[Path]) -> Path:
     return path
 
 
+def _percent(share: float | None, digits: int = 2) -> str:
+    return ABSENT if share is None else f"{share:.{digits}%}"
+
+
 def _render(**content: Any) -> str:
     environment = Environment(
         loader=FileSystemLoader(_PARTS),
@@ -79,7 +83,7 @@ def _render(**content: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "percent": lambda share, digits=2: ABSENT if share is None else f"{share:.{digits}%}",
+        "percent": _percent,
         "number": "{:,}".format,
         "shown": shown,
         "verdict": verdict,
