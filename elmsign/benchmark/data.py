@@ -27,13 +27,13 @@ class Data:
 def open_data(
     config: Config, data_dir: Path, name: str | None = None, columns: Sequence[str] = ()
 ) -> Dataset:
-    """The config's data set, or another that is read in the same way."""
+    """The config's data set, or one to test on, which needs no groups."""
     return open_dataset(
         name or config.dataset,
         data_dir=data_dir,
         features=config.features,
         label_column=config.label_column,
-        group_column=config.group_column,
+        group_column=None if name else config.group_column,
         columns=columns,
     )
 
@@ -47,6 +47,21 @@ def open_test_data(config: Config, dataset: Dataset, data_dir: Path) -> Dataset 
 def rows_to_score(dataset: Dataset) -> Rows:
     """A data set that is given for testing: its own test set, or else all of it."""
     return dataset.test() if dataset.test else dataset.train
+
+
+def inputs_of(dataset: Dataset, rows: Rows) -> int | None:
+    """D, or None for images."""
+    return None if dataset.kind == "images" else rows.read(slice(1)).shape[1]
+
+
+def check_inputs(dataset: Dataset, rows: Rows, expected: int | None) -> None:
+    """Refuse rows of another kind or width than the training rows."""
+    if (found := inputs_of(dataset, rows)) != expected:
+        theirs, ours = (f"rows of {n:,} values" if n else "images" for n in (found, expected))
+        raise UsageError(
+            f"{dataset.name} holds {theirs}, and the model reads {ours}. "
+            "Give it data like its training data."
+        )
 
 
 def split(config: Config, dataset: Dataset, test_data: Dataset | None = None) -> Data:

@@ -11,6 +11,7 @@ import numpy as np
 from elmsign.arrays import Array
 from elmsign.benchmark import published, runs
 from elmsign.benchmark.data import (
+    check_inputs,
     fingerprint_rows,
     open_data,
     open_test_data,
@@ -85,7 +86,7 @@ def evaluate(
         _check_not_a_run(folder)
     model = opened.model()
     scored = scored_rows(opened, model, runs.data_folder(data_dir), other)
-    model.check_reads(scored.dataset, scored.rows)
+    check_inputs(scored.dataset, scored.rows, model.inputs)
     rows = relabelled(scored.rows, scored.dataset, model.class_ids, model.class_names)
     about = _about(scored, model.origin, opened.config)
     baseline = gates.baseline_accuracy(about["test_fingerprint"], [opened.folder, folder])
@@ -126,9 +127,8 @@ def evaluate_predictions(
     if file.resolve().parent == out.resolve() and file.name in runs.EVAL_FILES:
         raise UsageError(f"The results would overwrite {file}. Choose another --out.")
     if name := _dataset_name(dataset):
-        found = open_data(
-            Config(dataset=name, label_column=label_column), runs.data_folder(data_dir)
-        )
+        config = Config(dataset=name, label_column=label_column)
+        found = open_data(config, runs.data_folder(data_dir))
         scored = Scored(found, rows_to_score(found), "test" if found.test else name)
     else:
         opened = runs.open_run(run, runs_dir)

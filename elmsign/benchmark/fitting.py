@@ -89,6 +89,13 @@ def pass_key(plan: Plan) -> tuple[object, ...]:
     return rules.activation(c), rules.is_weighted(c), plan.dual, plan.engine, rest
 
 
+def _by_column_name(layer: hidden.Layer, columns: Sequence[str]) -> hidden.Layer:
+    """Deal W's rows to a table's columns in the order of their names, not of the file."""
+    if not columns or layer.W is None:
+        return layer
+    return replace(layer, W=layer.W[np.argsort(np.argsort([c.casefold() for c in columns]))])
+
+
 def _request(config: Config) -> Request:
     method = rules.method(config)
     return Request(method, {k: getattr(config, k) for k in PENALTY_KEYS if k in method.keys})
@@ -137,6 +144,7 @@ class Fitting:
                 elif name != "rbf":
                     shape = self.plan.inputs, self.plan.width
                     layer = hidden.random_layer(*shape, name, c.weight_scale, c.seed)
+                    layer = _by_column_name(layer, self.data.dataset.columns)
             feed = make_feed(c, rows, encoder, seed)
         if self.plan.dual:
             with self.clock.phase("rows"):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import softmax
 
 from elmsign.arrays import Array, Arrays, Picture, prefixed, unprefixed
-from elmsign.datasets.rows import Dataset, Origin, Rows
+from elmsign.datasets.rows import Origin
 from elmsign.elm.hidden import ACTIVATIONS, Layer, named_layer, no_layer
 from elmsign.elm.scaling import Scaling
 from elmsign.elm.solvers import Readout
@@ -130,18 +130,6 @@ class Model:
     def inputs(self) -> int | None:
         """D, for a model of vectors."""
         return None if self.kind == "images" else len(np.asarray(self.members[0].layer.W))
-
-    def check_reads(self, dataset: Dataset, rows: Rows) -> None:
-        """Refuse rows of another kind or width than the training rows."""
-        found = None if dataset.kind == "images" else rows.read(slice(1)).shape[1]
-        if found != self.inputs:
-            theirs, ours = (
-                f"rows of {n:,} values" if n else "images" for n in (found, self.inputs)
-            )
-            raise UsageError(
-                f"{dataset.name} holds {theirs}, and the model reads {ours}. "
-                "Give it data like its training data."
-            )
 
     def _vectors(self, rows: Array | Sequence[object]) -> Array:
         if self.columns and hasattr(rows, "columns"):

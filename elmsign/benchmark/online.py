@@ -6,7 +6,7 @@ import numpy as np
 
 from elmsign.arrays import Arrays
 from elmsign.benchmark import runs
-from elmsign.benchmark.data import Data, class_positions, origin_of, relabelled
+from elmsign.benchmark.data import Data, check_inputs, class_positions, origin_of, relabelled
 from elmsign.benchmark.fitting import Earlier
 from elmsign.benchmark.model import Model
 from elmsign.config import rules
@@ -46,7 +46,7 @@ def continuing(config: Config, data: Data, run: runs.Run, model: Model) -> tuple
             f"The statistics of {run.folder} are for `method: {old.method}`, and do not serve "
             f"{config.method}. Keep the method."
         )
-    model.check_reads(dataset, data.train)
+    check_inputs(dataset, data.train, model.inputs)
     ids, names = _all_classes(model, dataset)
     train = relabelled(data.train, dataset, ids, names)
     origin = origin_of(model.origin, dataset.origin)

@@ -4,7 +4,7 @@ import bisect
 import math
 from dataclasses import dataclass, replace
 
-from elmsign.benchmark.data import Data
+from elmsign.benchmark.data import Data, inputs_of
 from elmsign.benchmark.feed import CHUNK_ROWS, FEW_ROWS, FOLDS
 from elmsign.config import rules
 from elmsign.config.schema import PENALTY_KEYS, Config
@@ -100,10 +100,9 @@ class Plan:
 def plan_fit(config: Config, data: Data, *, primal: bool = False, calibrate: bool = True) -> Plan:
     """Plan a config that is resolved for its data. `primal` rules out the dual solver."""
     dataset, rows, layer = data.dataset, len(data.train) + config.augment, rules.activation(config)
-    if dataset.kind == "images":
-        inputs = max(feature_width(str(config.features), bank) for bank in config.banks)
-    else:
-        inputs = data.train.read(slice(1)).shape[1]
+    inputs = inputs_of(dataset, data.train) or max(
+        feature_width(str(config.features), bank) for bank in config.banks
+    )
     hidden = inputs if config.hidden == "input" else config.hidden
     width = {"none": inputs, "rbf": rows}.get(layer, hidden)
     if config.method == "ielm" and width != inputs:

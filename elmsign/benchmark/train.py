@@ -12,7 +12,16 @@ from typing import Any
 from elmsign import machine
 from elmsign.benchmark import online, runs
 from elmsign.benchmark.checkpoints import Checkpoints, check_same_job
-from elmsign.benchmark.data import Data, marks, open_data, open_test_data, relabelled, split
+from elmsign.benchmark.data import (
+    Data,
+    check_inputs,
+    inputs_of,
+    marks,
+    open_data,
+    open_test_data,
+    relabelled,
+    split,
+)
 from elmsign.benchmark.fitting import Earlier, Fit, Fitting
 from elmsign.benchmark.plan import Plan, plan_fit
 from elmsign.benchmark.problems import Spread
@@ -84,8 +93,9 @@ def _prepare(config: Config, data_dir: Path) -> tuple[Config, Data, Earlier | No
     if run and model:
         data, earlier = online.continuing(config, data, run, model)
     if test_data:
-        # A label that cannot be scored should show before the fit, not after it.
+        # Test rows that cannot be scored should show before the fit, not after it.
         other, rows = data.scored()
+        check_inputs(other, rows, inputs_of(dataset, data.train))
         relabelled(rows, other, data.dataset.class_ids, data.dataset.class_names)
     if rules.activation(config) in ("none", "rbf") and config.hidden != DEFAULTS.hidden:
         log.info("There is no random layer here, so `hidden` and `activation` do not apply.")

@@ -16,7 +16,8 @@ def printable(text: str) -> str:
 def describe(result: Evaluation) -> str:
     m, scores = result.metrics, result.scores
     low, high = m["accuracy_interval"]
-    where = {"test": "test rows", m["dataset"]: "rows"}.get(m["scored_on"])
+    on = m["scored_on"]
+    rows = "test rows" if on == "test" else f"rows in {on}" if on.startswith("fold ") else "rows"
     names = [
         name if name == str(i) else f"{name} [{i}]"
         for i, name in zip(scores.class_ids, scores.class_names, strict=True)
@@ -30,10 +31,7 @@ def describe(result: Evaluation) -> str:
         ]
     sections = {
         "Run": [m["run"] + (f", fitted by {m['engine']}" if m["engine"] else "")],
-        "Data": [
-            f"{m['test_rows']:,} {where or 'rows in ' + m['scored_on']} of {m['dataset']}"
-            + marks(m["origin"], m["note"])
-        ],
+        "Data": [f"{m['test_rows']:,} {rows} of {m['dataset']}" + marks(m["origin"], m["note"])],
         "Accuracy": [
             f"{m['accuracy']:.2%}, 95% interval {low:.2%} to {high:.2%}",
             *caveat,

@@ -47,7 +47,8 @@ def _parse(text: str | bytes, where: object) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UsageError(
-            f"{where}{line}: {error.problem}. Write each setting once, as `key: value`."
+            f"{where}{line}: {error.problem}. Write each setting once, as `key: value` with a "
+            "plain space (no tab or no-break space), and begin any other line with #."
         ) from None
     except (yaml.YAMLError, RecursionError):
         raise UsageError(f"{where} is not YAML text in UTF-8. Save it as UTF-8.") from None

@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from tables import blobs, read_csv, record, sets, write_table
 
@@ -166,3 +167,13 @@ def test_what_cannot_be_continued(cli, tiny_data):
     assert "keep_statistics" in cli(*half, "--continue-from", plain, code=2).err
     assert "features" in cli(*half, "--continue-from", kept, *sets(features="hog2"), code=2).err
     assert "stays" in cli(*half, "--continue-from", kept, "--out", kept, "--overwrite", code=2).err
+
+
+def test_the_order_of_a_tables_columns_does_not_matter(cli):
+    table = pd.read_csv(write_table("a.csv", *blobs(noise=2)))
+    table.iloc[:, ::-1].to_csv("b.csv", index=False)
+    scores = []
+    for name in ("a.csv", "b.csv"):
+        cli("eval", run := cli("train", *sets(dataset=name, hidden=20, precision="float64")).path)
+        scores.append(pd.read_csv(run / "predictions.csv")["score"])
+    np.testing.assert_allclose(*scores, atol=1e-8)
