@@ -1,9 +1,8 @@
-# Receptive fields on the images, in about a minute.
+# One ELM on two layers of receptive fields. See docs/images.md.
 dataset: gtsrb-images
 features: fields
-banks: [grey7]
-augment: 80000
+banks: [quick]
+augment: 40000
 mirror: true
-views: 3
 precision: auto
 C: 0.1

@@ -1,5 +1,6 @@
 """Images to vectors: crops, jitter, HOG and receptive fields."""
 
+from elmsign.features.banks import BANKS, DEFAULT_BANK
 from elmsign.features.extractor import (
     SAMPLE_ROWS,
     Extractor,
@@ -7,7 +8,6 @@ from elmsign.features.extractor import (
     fit_extractor,
     load_extractor,
 )
-from elmsign.features.fields import BANKS, DEFAULT_BANK
 from elmsign.features.jitter import GTSRB_MIRRORED, MAX_VIEWS, plan_jitter, view_warps
 
 __all__ = [

@@ -1,17 +1,17 @@
 """Pictures to rows of features, with all that it takes to do so again from a stored model."""
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
 from elmsign.arrays import Array, Arrays
 from elmsign.errors import UsageError
+from elmsign.features.alignment import Aligner, fit_aligner, load_aligner
+from elmsign.features.banks import BANKS, Bank, FittedBank, load_bank
 from elmsign.features.crops import crop_signs, crop_whole
 from elmsign.features.damage import damage
-from elmsign.features.fields import BANKS, Fields
 from elmsign.features.hog import HOGS, SIDE
-from elmsign.features.jitter import Warp
+from elmsign.features.jitter import no_warps
 from elmsign.machine import in_parallel
 
 SAMPLE_ROWS = 2000
@@ -24,13 +24,13 @@ BLOCK = 16
 @dataclass(frozen=True, eq=False)
 class Extractor:
     features: str
-    banks: tuple[Fields, ...] = ()
-    filters: tuple[Array, ...] = ()
+    banks: tuple[FittedBank, ...] = ()
+    aligner: Aligner | None = None
 
     @property
     def width(self) -> int:
         if self.features == "fields":
-            return sum(bank.width for bank in self.banks)
+            return sum(fitted.bank.width for fitted in self.banks)
         return feature_width(self.features, "")
 
     @property
@@ -40,7 +40,7 @@ class Extractor:
 
     def __call__(self, pictures: Array, warps: Array | None = None) -> Array:
         """(n, width) float32. A row depends on its own picture and warp alone."""
-        table = _no_warps(len(pictures)) if warps is None else warps
+        table = no_warps(len(pictures)) if warps is None else warps
         out = np.empty((len(pictures), self.width), np.float32)
 
         def fill(part: slice) -> None:
@@ -56,23 +56,22 @@ class Extractor:
         if self.features in HOGS:
             crops = damage(crop_whole(pictures, warps, SIDE), warps)
             return HOGS[self.features](np.floor(crops + 0.5))
-        crops = damage(crop_signs(pictures, warps, CROP_SIDE, CROP_MARGIN), warps)
-        return np.hstack([bank(crops, f) for bank, f in zip(self.banks, self.filters, strict=True)])
+        crops = _crops(pictures, warps, self.aligner)
+        return np.hstack([bank(crops) for bank in self.banks])
 
     def arrays(self) -> dict[str, Array]:
         """Every setting and filter, so that a stored model does not depend on `BANKS`."""
-        return {
-            "features": np.array(self.features),
-            "banks": np.array([json.dumps(asdict(bank)) for bank in self.banks], str),
-            **{f"filters{i}": filters for i, filters in enumerate(self.filters)},
-        }
+        arrays = {"features": np.array(self.features), "banks": np.array(len(self.banks))}
+        for i, bank in enumerate(self.banks):
+            arrays |= bank.arrays(f"bank{i}")
+        return arrays | (self.aligner.arrays() if self.aligner else {})
 
 
 def load_extractor(arrays: Arrays) -> Extractor:
     """The extractor that gave these `arrays`."""
-    banks = tuple(Fields(**json.loads(text)) for text in arrays["banks"])
-    filters = tuple(arrays[f"filters{i}"] for i in range(len(banks)))
-    return Extractor(str(arrays["features"]), banks, filters)
+    banks = tuple(load_bank(arrays, f"bank{i}") for i in range(int(arrays["banks"])))
+    aligned = any(fitted.bank.aligned for fitted in banks)
+    return Extractor(str(arrays["features"]), banks, load_aligner(arrays) if aligned else None)
 
 
 def feature_width(features: str, bank: str) -> int:
@@ -86,23 +85,24 @@ def fit_extractor(features: str, bank: str, pictures: Array, seed: int) -> Extra
     """Draw the filters of `bank`, names joined by +, from a sample of training pictures."""
     if features != "fields":
         return Extractor(features)
-    banks, warps = _joined(bank), _no_warps(len(pictures))
+    banks, rng = _joined(bank), np.random.default_rng([seed, 2])
+    aligner = fit_aligner(pictures, rng) if any(part.aligned for part in banks) else None
 
     def crop(part: slice) -> Array:
-        return crop_signs(pictures[part], warps[part], CROP_SIDE, CROP_MARGIN)
+        return _crops(pictures[part], no_warps(len(pictures[part])), aligner)
 
     crops = np.concatenate(in_parallel(crop, len(pictures), BLOCK))
-    rng = np.random.default_rng([seed, 2])
-    return Extractor(features, banks, tuple(part.fit(crops, rng) for part in banks))
+    return Extractor(features, tuple(part.fit(crops, rng) for part in banks), aligner)
 
 
-def _joined(bank: str) -> tuple[Fields, ...]:
+def _crops(pictures: Array, warps: Array, aligner: Aligner | None) -> Array:
+    moves = warps + aligner(pictures) if aligner else warps
+    return damage(crop_signs(pictures, moves, CROP_SIDE, CROP_MARGIN), warps)
+
+
+def _joined(bank: str) -> tuple[Bank, ...]:
     names = [name.strip() for name in bank.split("+")]
     for name in names:
         if name not in BANKS:
             raise UsageError(f"There is no bank {name!r}. Choose from {', '.join(BANKS)}.")
     return tuple(BANKS[name] for name in names)
-
-
-def _no_warps(count: int) -> Array:
-    return np.zeros((count, len(Warp)), np.float32)

@@ -21,8 +21,17 @@ class Warp(IntEnum):
     SHEAR = 4
     SHIFT_X = 5
     SHIFT_Y = 6
-    BLUR_X = 7  # a Gaussian's σ
+    BLUR_X = 7  # a Gaussian's σ; 0 switches off both directions
     BLUR_Y = 8
+    EXPOSURE = 9  # the new mean brightness
+    STICKER = 10  # its brightness, as a multiple of the mean
+    GLARE = 11  # likewise
+    SHADOW = 12  # the logarithm of the ratio between its two sides
+    BLOT_X = 13  # the ellipse that places the sticker, the glare or the shadow's edge
+    BLOT_Y = 14
+    BLOT_TURN = 15
+    BLOT_LENGTH = 16
+    BLOT_WIDTH = 17
 
 
 _SYMMETRIC = (11, 12, 13, 15, 17, 18, 22, 26, 30, 35)
@@ -30,6 +39,15 @@ _PAIRS = ((19, 20), (33, 34), (36, 37), (38, 39))
 _MIRRORED = {c: c for c in _SYMMETRIC} | dict(_PAIRS) | {b: a for a, b in _PAIRS}
 GTSRB_MIRRORED = np.array([_MIRRORED.get(c, -1) for c in range(43)])
 """The class that each class's mirror image belongs to, or -1."""
+
+_REACH = {
+    Warp.TURN: 0.17,
+    Warp.SCALE: 0.12,
+    Warp.ASPECT: 0.06,
+    Warp.SHEAR: 0.05,
+    Warp.SHIFT_X: 0.06,
+    Warp.SHIFT_Y: 0.06,
+}
 
 _VIEWS: tuple[dict[Warp, float], ...] = (
     {},
@@ -70,23 +88,35 @@ def plan_jitter(
         # Cycling through a shuffle uses every picture once before any comes twice.
         share = chosen[place :: len(classes)]
         share[:] = np.resize(rng.permutation(np.flatnonzero(shown == label)), len(share))
-    warps = _draw_warps(count, rng)
+    warps = draw_damage(count, rng)
+    for column, reach in _REACH.items():
+        warps[:, column] = rng.uniform(-reach, reach, count)
     warps[:, Warp.MIRROR] = chosen >= len(labels)
     return rows[chosen], shown[chosen], warps
 
 
-def _draw_warps(count: int, rng: np.random.Generator) -> Array:
-    warps = np.zeros((count, len(Warp)), np.float32)
-    reach = {
-        Warp.TURN: 0.17,
-        Warp.SCALE: 0.12,
-        Warp.ASPECT: 0.06,
-        Warp.SHEAR: 0.05,
-        Warp.SHIFT_X: 0.06,
-        Warp.SHIFT_Y: 0.06,
-    }
-    for column, limit in reach.items():
-        warps[:, column] = rng.uniform(-limit, limit, count)
-    blurred = rng.random((count, 1)) < 0.5
-    warps[:, [Warp.BLUR_X, Warp.BLUR_Y]] = blurred * rng.uniform(0, 0.03, (count, 2))
+def no_warps(count: int) -> Array:
+    return np.zeros((count, len(Warp)), np.float32)
+
+
+def draw_damage(count: int, rng: np.random.Generator) -> Array:
+    """Random warps that leave the geometry alone."""
+
+    def between(low: float, high: float) -> Array:
+        return rng.uniform(low, high, count)
+
+    warps = no_warps(count)
+    column = warps.T
+    blurred = rng.random(count) < 0.6
+    column[Warp.BLUR_X] = blurred * between(0, 0.045)
+    column[Warp.BLUR_Y] = blurred * between(0, 0.045)
+    exposures = [0, 128 * np.exp(between(0, 1.5)), between(2, 10)]
+    column[Warp.EXPOSURE] = np.choose(rng.choice(3, count, p=[0.8, 0.1, 0.1]), exposures)
+    blot = rng.choice(4, count, p=[0.55, 0.15, 0.15, 0.15])
+    column[Warp.STICKER] = (blot == 1) * np.exp(between(-1.2, 1))
+    column[Warp.GLARE] = (blot == 2) * between(0, 3)
+    column[Warp.SHADOW] = (blot == 3) * between(-1.2, 1.2)
+    column[Warp.BLOT_X], column[Warp.BLOT_Y] = between(-0.3, 0.3), between(-0.3, 0.3)
+    column[Warp.BLOT_TURN] = between(0, np.pi)
+    column[Warp.BLOT_LENGTH], column[Warp.BLOT_WIDTH] = between(0.03, 0.16), between(0.03, 0.16)
     return warps

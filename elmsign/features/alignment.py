@@ -1,0 +1,60 @@
+"""A small ELM that says how far a sign lies from its usual place in the crop.
+
+It learns by ridge regression on training pictures that were moved by known amounts.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from elmsign.arrays import Array, Arrays
+from elmsign.features.banks import Bank, FittedBank, load_bank
+from elmsign.features.crops import crop_signs
+from elmsign.features.damage import damage
+from elmsign.features.fields import Fields
+from elmsign.features.jitter import Warp, draw_damage, no_warps
+from elmsign.machine import in_parallel
+
+BANK = Bank((Fields(patch=5, filters=48, grid=5, threshold=0.6),), side=24, zoom=1)
+MARGIN = 0.1
+REACH = {Warp.SHIFT_X: 0.2, Warp.SHIFT_Y: 0.2, Warp.SCALE: 0.28}
+COPIES, RIDGE = 6, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Aligner:
+    fields: FittedBank
+    beta: Array
+    """(width + 1, K): features to the warp that they show. The last row is the intercept."""
+
+    def __call__(self, pictures: Array) -> Array:
+        """(n, K) warps that bring each sign to its usual place and size."""
+        crops = crop_signs(pictures, no_warps(len(pictures)), self.fields.bank.side, MARGIN)
+        # One product a row, so that its rounding does not depend on the batch.
+        return -((self.fields(crops)[:, None] @ self.beta[:-1])[:, 0] + self.beta[-1])
+
+    def arrays(self) -> dict[str, Array]:
+        return {**self.fields.arrays("aligner"), "aligner_beta": self.beta}
+
+
+def load_aligner(arrays: Arrays) -> Aligner:
+    return Aligner(load_bank(arrays, "aligner"), arrays["aligner_beta"])
+
+
+def fit_aligner(pictures: Array, rng: np.random.Generator) -> Aligner:
+    copies = np.tile(pictures, COPIES)
+    moves = no_warps(len(copies))
+    for column, reach in REACH.items():
+        moves[:, column] = rng.triangular(-reach, 0, reach, len(copies))
+    warps = moves + draw_damage(len(copies), rng)
+
+    def crop(part: slice) -> Array:
+        return damage(crop_signs(copies[part], warps[part], BANK.side, MARGIN), warps[part])
+
+    fields = BANK.fit(np.concatenate(in_parallel(crop, len(pictures), 32)), rng)
+    H = np.concatenate(in_parallel(lambda part: fields(crop(part)), len(copies), 32))
+    mean = H.mean(0)
+    H -= mean
+    beta = scipy.linalg.solve(H.T @ H + RIDGE * np.eye(len(mean)), H.T @ moves, assume_a="pos")
+    return Aligner(fields, np.vstack([beta, -mean @ beta]).astype(np.float32))
