@@ -33,17 +33,6 @@ def _to_levels(values: Array, low: Array | float, step: Array | float, out: Arra
     out[...] = np.rint(np.clip(scaled, 0, TOP, out=scaled), out=scaled)
 
 
-def _weight_step(W: Array) -> float:
-    return float(max(W.max(), -W.min())) / (CENTRE - 1) or 1.0
-
-
-def rounded_weights(W: Array) -> Array:
-    """The nearest W that the integer product XW represents without error."""
-    step = np.float32(_weight_step(W))
-    steps = W / step
-    return np.multiply(np.rint(steps, out=steps), step, out=steps)
-
-
 class RoundedLayer:
     """Rounds H. With `round_inputs`, XW is an integer product too, where g has a table."""
 
@@ -80,7 +69,7 @@ class RoundedLayer:
         self._limit = 2**24 if repeats else TABLE // 2
         self._bias = (self._layer.b * entries_per_z).astype(np.float32)
 
-        step = _weight_step(W)
+        step = float(max(W.max(), -W.min())) / (CENTRE - 1) or 1.0
         self._gain = np.float32(step * entries_per_z)
         self._totals = np.empty(W.shape[1], np.float32)
         weights = self._weights = self._products.empty(*W.shape, right=True)

@@ -17,8 +17,8 @@ HERE = Path(__file__).parent
 C = 0.01
 """The peers' float32 solves fail at the published C = 1000."""
 Result = dict[str, Any]
-# The first two slow the peers down, and the last would hide the fastest path.
-UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "ELMSIGN_KERNEL")
+# Each of these would slow one side down.
+UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE", "ELMSIGN_KERNEL")
 THREADS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 

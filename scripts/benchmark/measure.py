@@ -69,15 +69,19 @@ def accuracy(b: Bench) -> None:
 
 
 def phases(b: Bench) -> None:
-    for precision in ("int8", "float32"):
-        fit = b.inside("--peaks", precision=precision)
+    fits = {
+        precision: b.inside("--peaks", precision=precision) for precision in ("int8", "float32")
+    }
+    # A busy host only ever lowers a rate, so the peak is the best that either process saw.
+    peaks = {kind: max(fit["peaks"][kind] for fit in fits.values()) for kind in fits}
+    for precision, fit in fits.items():
         columns = ["phase", "s", "GOP/s", "measured peak, GOP/s", "share of the peak"]
         b.table(f"Where the time goes: {fit['engine']}", columns)
         for phase, calls in fit["calls"].items():
             rates = ["", "", ""]
             if phase in fit["operations"]:
                 rate = fit["operations"][phase] / sum(calls) / 1e9
-                peak = fit["peaks"]["float32" if phase == "Cholesky factor" else precision]
+                peak = peaks["float32" if phase == "Cholesky factor" else precision]
                 rates = [f"{rate:.0f}", f"{peak:.0f}", f"{rate / peak:.0%}"]
             b.row(phase, f"{sum(calls):.2f}", *rates)
         rest = fit["fit_seconds"] - sum(map(sum, fit["calls"].values()))

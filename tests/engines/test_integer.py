@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from elmsign.elm.hidden import named_layer, no_layer, random_layer
 from elmsign.engines import integer
 from elmsign.engines.integer import IntegerSums, bytes_needed
-from elmsign.engines.integer_layer import rounded_weights
 from elmsign.engines.integer_products import available
 from elmsign.errors import UsageError
 
@@ -50,8 +49,8 @@ def test_outputs_are_rounded_to_the_nearest_level(activation, rng):
 @pytest.mark.parametrize("activation", FORMULAS)
 def test_the_integer_layer_follows_its_formula(products, activation, rng):
     """With X and W on their grids, only the table and the rounding of H are left."""
-    drawn = random_layer(50, 201, activation, 1, seed=0)
-    layer = named_layer(rounded_weights(drawn.W), drawn.b, activation)
+    W = rng.integers(-31, 32, (50, 201)).astype(np.float32) / 25
+    layer = named_layer(W, rng.random(201, np.float32), activation)
     steps = rng.integers(0, 64, (300, 50))
     steps[:, :2] = 0, 63
     X = rng.normal(size=(300, 1)) + rng.uniform(0.001, 0.1, (300, 1)) * steps
@@ -59,14 +58,6 @@ def test_the_integer_layer_follows_its_formula(products, activation, rng):
     H = sums_on(products, layer, round_inputs=True).hidden(X.astype(np.float32))
     error = abs(H - FORMULAS[activation](z))[abs(z) > 1e-4]
     assert error.max() <= 0.54 * np.ptp(layer.bounds) / 63
-
-
-def test_rounded_weights_are_near_and_stay_as_they_are():
-    W = random_layer(30, 40, "sigmoid", 3, seed=0).W
-    rounded = rounded_weights(W)
-    assert abs(rounded - W).max() <= 3 / 62
-    assert len(np.unique(rounded)) == 63
-    assert_allclose(rounded_weights(rounded), rounded, rtol=1e-6)
 
 
 def test_values_beyond_the_bounds_are_held_at_them():

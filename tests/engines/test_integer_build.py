@@ -27,7 +27,7 @@ static void add_fours(int *restrict sum, const unsigned char *u, const signed ch
         sum[k] += u[0] * s[0] + u[1] * s[1] + u[2] * s[2] + u[3] * s[3];
 }
 #define VNNI
-#define ADD_FOURS(sum, u, s) { lanes16 read = s; add_fours((int *)&sum, (void *)&u, (void *)&read); }
+#define ADD_FOURS(sum, u, s) { lanes16 r = s; add_fours((int *)&sum, (void *)&u, (void *)&r); }
 """
 
 
