@@ -1,7 +1,7 @@
 """Every figure and table of an evaluation, derived from the true and the predicted classes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from elmsign.arrays import Array
 from elmsign.datasets.gtsrb import CLASS_NAMES, GROUPS
 
 Z_95 = 1.959963984540054
-Table = list[Sequence[Any]]
+Table = Iterable[Sequence[Any]]
 
 
 def wilson_interval(correct: int, rows: int) -> tuple[float, float]:
@@ -80,27 +80,38 @@ class Scores:
         pairs = [(int(t), int(p), int(wrong[t, p])) for t, p in np.argwhere(wrong)]
         return sorted(pairs, key=lambda pair: -pair[2])[:count]
 
-    def tables(self) -> dict[str, Table]:
-        """The CSV files by name. A share of nothing is an empty cell."""
-        ids, matrix = self.class_ids, self.confusion.tolist()
+    def class_lines(self) -> list[Sequence[Any]]:
+        """The rows of per_class_accuracy.csv. A share of nothing is None."""
         counts = zip(self.support, self.correct, self.confusion.sum(axis=0), strict=True)
-        per_class = [
+        return [
             [i, name, n, hits, _share(hits, n), _share(hits, said), _share(2 * hits, n + said)]
-            for i, name, (n, hits, said) in zip(ids, self.class_names, counts, strict=True)
+            for i, name, (n, hits, said) in zip(
+                self.class_ids, self.class_names, counts, strict=True
+            )
         ]
-        shares = (self.confusion / np.maximum(self.support, 1)[:, None]).tolist()
+
+    def group_lines(self) -> list[Sequence[Any]]:
+        """The rows of group_accuracy.csv, which only GTSRB has."""
+        lines: list[Sequence[Any]] = []
+        for group, classes in GROUPS.items() if self.class_names == CLASS_NAMES else ():
+            n, hits = self.support[list(classes)].sum(), self.correct[list(classes)].sum()
+            lines.append([group, n, hits, _share(hits, n)])
+        return lines
+
+    def _matrix(self, cells: Iterable[Array]) -> Table:
+        yield ["class_id", *self.class_ids]
+        for i, line in zip(self.class_ids, cells, strict=True):
+            yield [i, *line.tolist()]
+
+    def tables(self) -> dict[str, Table]:
+        """The CSV files by name."""
+        header = ["class_id", "name", "support", "correct", "accuracy", "precision", "f1"]
+        shares = (line / max(line.sum(), 1) for line in self.confusion)
         tables: dict[str, Table] = {
-            "per_class_accuracy.csv": [
-                ["class_id", "name", "support", "correct", "accuracy", "precision", "f1"],
-                *per_class,
-            ]
+            "per_class_accuracy.csv": [header, *self.class_lines()],
+            "confusion_matrix.csv": self._matrix(self.confusion),
+            "confusion_matrix_normalized.csv": self._matrix(shares),
         }
-        for name, cells in (("confusion_matrix", matrix), ("confusion_matrix_normalized", shares)):
-            lines = ([i, *line] for i, line in zip(ids, cells, strict=True))
-            tables[f"{name}.csv"] = [["class_id", *ids], *lines]
-        if self.class_names == CLASS_NAMES:
-            tables["group_accuracy.csv"] = [["group", "support", "correct", "accuracy"]]
-            for group, classes in GROUPS.items():
-                n, hits = self.support[list(classes)].sum(), self.correct[list(classes)].sum()
-                tables["group_accuracy.csv"].append([group, n, hits, _share(hits, n)])
+        if groups := self.group_lines():
+            tables["group_accuracy.csv"] = [["group", "support", "correct", "accuracy"], *groups]
         return tables

@@ -16,7 +16,7 @@ from elmsign.benchmark.metrics import Scores, wilson_interval
 from elmsign.benchmark.report_curves import run_curve
 from elmsign.benchmark.report_images import PAGE_BYTES, misread
 from elmsign.benchmark.report_sweep import sweep_section
-from elmsign.benchmark.results import CLASSES, Result, locate, open_results, short_names
+from elmsign.benchmark.results import Result, locate, open_results, short_names
 from elmsign.config.loading import as_settings
 from elmsign.errors import UsageError
 from elmsign.files import PathLike, write_text
@@ -107,7 +107,7 @@ def _comparison(results: Sequence[Result]) -> dict[str, Any]:
 
 def _section(result: Result, data_dir: Path, budget: int) -> dict[str, Any]:
     m, scores = result.metrics, result.scores
-    tables, classes = scores.tables(), _matrix_classes(scores)
+    classes = _matrix_classes(scores)
     errors = misread(result, classes, data_dir, budget)
     confusions = [
         (true, said, count)
@@ -119,8 +119,8 @@ def _section(result: Result, data_dir: Path, budget: int) -> dict[str, Any]:
         "result": result,
         "interval": wilson_interval(m.correct, m.test_rows),
         "published": sorted(figures, key=lambda figure: -figure[1]),
-        "groups": tables.get("group_accuracy.csv", [])[1:],
-        "classes": tables[CLASSES][1:],
+        "groups": scores.group_lines(),
+        "classes": scores.class_lines(),
         "matrix_classes": classes,
         "matrix": scores.confusion[np.ix_(classes, classes)].tolist(),
         "support": scores.support.tolist(),

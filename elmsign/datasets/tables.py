@@ -20,6 +20,7 @@ MAX_BYTES = 4 * 2**30
 MAX_LINE = 16 * 2**20
 
 _SEPARATORS = "\t;|,"  # the comma loses ties, because it also marks decimals
+_PADDED_CELL = re.compile(r'("(?:[^"]++|"")*+")(?: +(?=[,;|\t]|[\r\n]*$))?')
 _SAMPLE_ROWS = 200
 _FIX = "Save it again as CSV, in UTF-8."
 
@@ -125,7 +126,7 @@ def _lines(stream: IO[str], path: Path) -> Iterator[str]:
         if len(line) == MAX_LINE:
             raise DataError(f"{path} has a row past the limit of {MAX_LINE >> 20} MiB. {_FIX}")
         # Strict quoting catches a quote that never closes, and must not trip on padding.
-        yield re.sub(r'" +(?=[,;|\t]|[\r\n]*$)', '"', line) if '" ' in line else line
+        yield _PADDED_CELL.sub(r"\1", line) if '" ' in line else line
 
 
 def _parse(stream: IO[str], separator: str, path: Path, strict: bool) -> Iterator[Row]:

@@ -179,3 +179,7 @@ def test_damage_is_refused_or_stays_in_its_rows(opened, separator, mark):
             assert [row for row in read if row in kept] == kept
             assert len(read) <= len(kept) + 2
     assert 100 < refused < 400
+
+
+def test_padding_inside_a_quoted_cell_is_kept(opened):
+    assert opened('a,label\n1,"q"" ,z" \n2,b\n').class_names == ("b", 'q" ,z')
