@@ -1,8 +1,8 @@
-# The sum of wider ELMs, on crops that a small ELM has aligned. See docs/images.md.
+# Three wider ELMs that see each sign differently. See docs/images.md.
 dataset: gtsrb-images
 features: fields
-banks: [grey, colour]
-augment: 40000
+banks: [grey, centre, colour]
+augment: 30000
 mirror: true
 precision: auto
-C: 0.05
+C: 0.07

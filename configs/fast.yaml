@@ -2,7 +2,7 @@
 dataset: gtsrb-images
 features: fields
 banks: [quick]
-augment: 40000
+augment: 20000
 mirror: true
 precision: auto
 C: 0.1

@@ -1,7 +1,7 @@
 """Banks: a view of the crop, and the layers of receptive fields that look at it."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -81,15 +81,15 @@ def load_bank(arrays: Arrays, name: str) -> FittedBank:
 
 
 _EDGES = Fields(patch=5, filters=24, grid=16, threshold=0.3, rounds=5, floor=0.08)
-
-
-def _shapes(filters: int) -> Fields:
-    return Fields(patch=4, filters=filters, grid=4, threshold=1, focus=5, span=0.8)
-
+_SHAPES = Fields(patch=4, filters=896, grid=3, threshold=1, components=48, focus=5, span=0.8)
 
 BANKS = {
-    "quick": Bank((_EDGES, _shapes(400))),
-    "grey": Bank((_EDGES, _shapes(800)), aligned=True),
-    "colour": Bank((_EDGES, _shapes(800)), colour=True, aligned=True),
+    "quick": Bank((_EDGES, replace(_SHAPES, filters=640)), side=32, zoom=0.68, aligned=True),
+    "centre": Bank((_EDGES, _SHAPES), side=32, zoom=0.68, aligned=True),
+    "grey": Bank((_EDGES, _SHAPES), aligned=True),
+    "colour": Bank(
+        (replace(_EDGES, filters=32), replace(_SHAPES, components=64)), colour=True, aligned=True
+    ),
+    "plain": Bank((_EDGES, replace(_SHAPES, filters=256))),
 }
 DEFAULT_BANK = "quick"
