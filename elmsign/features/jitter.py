@@ -110,7 +110,7 @@ def draw_damage(count: int, rng: np.random.Generator) -> Array:
     blurred = rng.random(count) < 0.6
     column[Warp.BLUR_X] = blurred * between(0, 0.045)
     column[Warp.BLUR_Y] = blurred * between(0, 0.045)
-    exposures = [0, 128 * np.exp(between(0, 1.5)), between(2, 10)]
+    exposures = np.array([np.zeros(count), 128 * np.exp(between(0, 1.5)), between(2, 10)])
     column[Warp.EXPOSURE] = np.choose(rng.choice(3, count, p=[0.8, 0.1, 0.1]), exposures)
     blot = rng.choice(4, count, p=[0.55, 0.15, 0.15, 0.15])
     column[Warp.STICKER] = (blot == 1) * np.exp(between(-1.2, 1))

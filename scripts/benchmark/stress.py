@@ -46,7 +46,8 @@ def motion(picture: Picture, rng: Random) -> Picture:
 
 
 def occlusion(picture: Picture, rng: Random) -> Picture:
-    hidden = (np.abs(around_a_point(picture, rng)) < rng.uniform(0.05, 0.14, (2, 1, 1))).all(0)
+    within = np.abs(around_a_point(picture, rng)) < rng.uniform(0.05, 0.14, (2, 1, 1))
+    hidden = within[0] & within[1]
     elsewhere = np.roll(picture.pixels, np.array(hidden.shape) // 2, (0, 1))
     return repainted(picture, np.where(hidden[..., None], elsewhere, picture.pixels))
 
