@@ -80,7 +80,7 @@ def draw(panel: Panel, metric: str) -> Any:
     if len(series) < len(panel.series):
         note += f"; the {len(series)} most accurate of {len(panel.series)}"
     figure.suptitle(textwrap.fill(_shortened(panel.name) + panel.marks, 70))
-    axes.set_title(note, fontsize="small", color="#555555")
+    figure.supxlabel(note, fontsize="small", color="#555555")
     return figure
 
 

@@ -1,4 +1,4 @@
-"""Worker processes that end with their parent, and whose crash costs one task."""
+"""Worker processes that end with their parent, and whose crash costs only one task."""
 
 import os
 import signal
@@ -10,6 +10,7 @@ from concurrent import futures
 from typing import Any, TypeVar
 
 import psutil
+from tqdm import tqdm
 
 from elmsign.errors import DataError
 
@@ -74,6 +75,8 @@ def _until_crash(
 def _serve(parent_id: int) -> None:
     """Leave Ctrl-C to the parent, and end when it does: a killed one cannot tell its workers."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Its own lock is a semaphore, which a worker that is stopped would leak with a warning.
+    tqdm.set_lock(threading.RLock())
 
     def watch() -> None:
         try:

@@ -1,6 +1,5 @@
 """A sweep's figures over its repeats, laid out as one panel a data set."""
 
-import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -107,11 +106,9 @@ class Panel:
     def pairs(self) -> Iterator[tuple[Sample, str, Sample]]:
         """Each sample with the label and the sample of an earlier series, at the same `x`."""
         series = list(self.tabular.series.items())
-        pairs = itertools.combinations(series, 2)
-        if len(series) > MOST_PAIRED:
-            pairs = itertools.islice(pairs, len(series) - 1)  # type: ignore[assignment]
-        for (label, baseline), (_, samples) in pairs:
-            yield from ((s, label, baseline[x]) for x, s in samples.items() if x in baseline)
+        for k, (label, baseline) in enumerate(series if len(series) <= MOST_PAIRED else series[:1]):
+            for _, samples in series[k + 1 :]:
+                yield from ((s, label, baseline[x]) for x, s in samples.items() if x in baseline)
 
 
 def number(word: str) -> float | None:
