@@ -76,10 +76,12 @@ class Bench:
         with (self.out / name).open("a", encoding="utf-8") as file:
             print(text, file=file)
 
-    def train(self, config: str, pinned: Mapping[str, str], **settings: object) -> Result:
-        """`elmsign train` and `elmsign eval`, as a user runs them."""
+    def train(
+        self, config: str, pinned: Mapping[str, str], keep: Path | None = None, **settings: object
+    ) -> Result:
+        """`elmsign train` and `elmsign eval`, as a user runs them. The run stays in `keep`."""
         with tempfile.TemporaryDirectory() as folder:
-            run, data = Path(folder, "run"), f"--data-dir={self.data_dir}"
+            run, data = keep or Path(folder, "run"), f"--data-dir={self.data_dir}"
             options = [f"--config={config}", f"--out={run}", *assignments(**settings), data]
             python("-m", "elmsign", "train", *options, pinned=pinned)
             metrics = json.loads(python("-m", "elmsign", "eval", run, "--json", data))
@@ -98,7 +100,7 @@ class Bench:
         if (key := f"{who} {seed} {pinned}") not in self._half_fits:
             settings = {"hidden": self.hidden, "C": C, "seed": seed}
             if who in ("int8", "float32"):
-                result = self.train("half", pinned, precision=who, **settings)
+                result = self.train("half", pinned, None, precision=who, **settings)
             else:
                 options = [f"--{name}={value}" for name, value in settings.items()]
                 result = self.script("peers.py", who, *options, pinned=pinned)

@@ -150,11 +150,12 @@ def presets(b: Bench) -> None:
         b.row(name, percent(fits), f"{seconds:.0f}", f"{seconds / hpelm:.1f}", f"{memory:,.0f}")
 
     for preset in b.presets:
-        fits = [b.record(preset, b.train(preset, {}, seed=s), seed=s) for s in b.seeds]
+        kept = {s: (b.out / f"{Path(preset).stem}-{s}").resolve() for s in b.seeds}
+        fits = [b.record(preset, b.train(preset, {}, kept[s], seed=s), seed=s) for s in b.seeds]
         summarize(f"`{preset}`", fits)
-        budget = f"--seconds={middle(fits)}"
-        nets = [b.record("cnn", b.script("cnn.py", budget, f"--seed={s}"), seed=s) for s in b.seeds]
-        summarize(f"small CNN in the time of `{preset}`", nets)
+        if preset == b.presets[0]:
+            net = b.script("cnn.py", f"--seconds={middle(fits)}", f"--seed={b.seeds[0]}")
+            summarize(f"small CNN in the time of `{preset}`, one seed", [b.record("cnn", net)])
 
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
@@ -166,7 +167,9 @@ def main() -> None:
     parser = argparse.ArgumentParser("scripts/benchmark.sh", description=__doc__)
     option = parser.add_argument
     option("--sections", nargs="*", choices=SECTIONS, default=list(SECTIONS), help="default: all")
-    option("--presets", nargs="+", default=[], help="also these image presets, and a CNN for each")
+    option(
+        "--presets", nargs="+", default=[], help="also these image presets, and a CNN for the first"
+    )
     option("--seeds", nargs="+", type=int, default=list(range(5)), help="for accuracy and presets")
     option("--repeats", type=int, choices=range(1, 10), default=3, help="fits for each median")
     option("--hidden", type=int, default=9000, help="nodes; fewer give a quick trial")
