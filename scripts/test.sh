@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Install, then lint, type-check and test. Arguments go to pytest.
+# Install, then lint, type-check and test.
 # The tests on real data run when ELMSIGN_MIRROR is set, and the browser test when Chromium is found.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -12,4 +12,10 @@ source scripts/install.sh dev
 "$python" -m ruff format --check .
 "$python" -m mypy
 .venv/bin/lint-imports
-"$python" -m pytest "$@"
+# Small fits go faster side by side on one thread each. The real data gets all cores.
+LOKY_MAX_CPU_COUNT=1 "$python" -m pytest --numprocesses auto --dist worksteal -m "not real_data"
+if [[ -n ${ELMSIGN_MIRROR:-} ]]; then
+  "$python" -m pytest -m real_data
+else
+  echo "The tests on real data were left out, since ELMSIGN_MIRROR is not set."
+fi

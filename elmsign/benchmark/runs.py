@@ -38,7 +38,7 @@ EVAL_FILES = (
 EVAL_PREFIX = "eval-"
 LOCK = ".lock"
 LAST_RUN = Path(".elmsign-last-run")
-_STRAY = (LOCK, ".DS_Store", "Thumbs.db", "desktop.ini")
+_STRAY = (LOCK, LAST_RUN.name, ".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 @dataclass(frozen=True)

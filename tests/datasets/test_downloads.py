@@ -270,12 +270,8 @@ def test_a_stop_while_preparing_cleans_up(data, mirror, monkeypatch, raised, exp
 
 
 @pytest.mark.real_data
-def test_the_real_images_have_the_published_counts(tmp_path):
-    mirror = Path(os.environ["ELMSIGN_MIRROR"])
-    if not mirror.is_dir():
-        pytest.skip("needs the mirror as a folder")
-    get(tmp_path, mirror, "gtsrb-images")
-    dataset = open_dataset("gtsrb-images", data_dir=tmp_path)
+def test_the_real_images_have_the_published_counts(real_data_dir):
+    dataset = open_dataset("gtsrb-images", data_dir=real_data_dir)
     assert (len(dataset.train), len(dataset.test())) == (39209, 12630)
     assert len(set(dataset.train.groups)) == 1307
     assert (dataset.train.frames % 2 == 0).sum() == 19605

@@ -1,6 +1,4 @@
-import os
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +6,7 @@ from drawn_signs import batch, textures, warp
 from PIL import Image
 
 from elmsign.arrays import Picture
+from elmsign.datasets import open_dataset
 from elmsign.features import fit_extractor
 from elmsign.features.crops import crop_whole
 from elmsign.features.hog import HOGS
@@ -56,15 +55,14 @@ def test_hog_takes_the_whole_picture_whatever_its_box():
 
 
 @pytest.mark.real_data
-def test_hog_agrees_with_the_recomputed_files():
-    mirror = Path(os.environ["ELMSIGN_MIRROR"])
-    if not mirror.is_dir():
-        pytest.skip("reads the archives in a local mirror")
+def test_hog_agrees_with_the_recomputed_files(real_data_dir):
+    if open_dataset("gtsrb-hog", data_dir=real_data_dir).origin == "official":
+        pytest.skip("the official files come from another program")
     names = [f"{label:05d}/00001_{label % 29:05d}" for label in range(0, 43, 3)]
-    with zipfile.ZipFile(mirror / "GTSRB_Final_Training_Images.zip") as archive:
+    with zipfile.ZipFile(real_data_dir / "GTSRB_Final_Training_Images.zip") as archive:
         files = [archive.open(f"GTSRB/Final_Training/Images/{name}.ppm") for name in names]
         pictures = batch(*(Picture(np.asarray(Image.open(file))) for file in files))
-    with zipfile.ZipFile(mirror / "GTSRB_Final_Training_HOG.zip") as archive:
+    with zipfile.ZipFile(real_data_dir / "GTSRB_Final_Training_HOG.zip") as archive:
         for number in 1, 2, 3:
             folder = f"GTSRB/Final_Training/HOG/HOG_0{number}"
             stored = [np.loadtxt(archive.open(f"{folder}/{name}.txt")) for name in names]

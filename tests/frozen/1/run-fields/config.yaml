@@ -1,0 +1,21 @@
+dataset: gtsrb-images
+test_fraction: 0.2
+subset: all
+features: fields
+banks:
+- tiny
+augment: 20
+mirror: false
+views: 3
+scale: none
+method: elm
+hidden: 2000
+activation: sigmoid
+weight_scale: 1.0
+C: auto
+precision: float32
+solver: auto
+seed: 0
+keep_statistics: false
+forget: 0.0
+device: cpu

@@ -1,0 +1,69 @@
+"""What earlier releases stored still opens, with the same results. freeze.py wrote the folders."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from tables import read_csv, record, sets
+
+FROZEN = Path(__file__).parent / "frozen"
+
+
+def each(pattern):
+    found = sorted(FROZEN.glob(f"*/{pattern}"))
+    assert found
+    names = [path.relative_to(FROZEN).as_posix() for path in found]
+    return pytest.mark.parametrize("stored", found, ids=names, indirect=True)
+
+
+@pytest.fixture
+def stored(request):
+    shutil.copytree(request.param.parent, ".", dirs_exist_ok=True)
+    return Path(request.param.name)
+
+
+@each("run-*")
+def test_a_run_gives_the_same_predictions(cli, stored):
+    cli(
+        "eval", stored, "--out", "now", "--baseline", shutil.copy(stored / "metrics.json", "b.json")
+    )
+    then, now = read_csv(stored / "predictions.csv"), read_csv("now/predictions.csv")
+    for column in then[0]:
+        old, new = ([row[column] for row in rows] for rows in (then, now))
+        if column in ("score", "probability"):
+            np.testing.assert_allclose(np.array(new, float), np.array(old, float), atol=2e-3)
+        else:
+            assert new == old
+
+
+@each("run-online")
+def test_kept_statistics_take_more_rows(cli, stored):
+    continued = record(cli("train", "--continue-from", stored, *sets(seed=1)).path)
+    assert continued["earlier_rows"] == record(stored)["train_rows"]
+
+
+@each("checkpoint-*")
+def test_a_checkpoint_resumes(cli, stored):
+    job = json.loads((stored / "checkpoint/job.json").read_text())
+    Path("job.yaml").write_text(json.dumps(job["config"]))
+    assert record(cli("train", "--config", "job.yaml", "--out", stored, "--resume").path)[
+        "resumed_rows"
+    ]
+    resumed = cli("eval", "--json").json["accuracy"]
+    cli("train", "--config", "job.yaml")
+    assert resumed == pytest.approx(cli("eval", "--json").json["accuracy"], abs=0.002)
+
+
+@each("sweep")
+def test_a_sweep_keeps_its_cells(cli, stored):
+    before = read_csv(stored / "results.csv")
+    cli(
+        "sweep",
+        *sets(dataset="synthetic", hidden=24, grid="{C: [0.01, 1]}", repeats=2),
+        "--out",
+        stored,
+    )
+    assert read_csv(stored / "results.csv") == before
+    assert "synthetic data" in cli("report", stored).path.read_text(encoding="utf-8")
