@@ -12,11 +12,12 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from elmsign.arrays import Array
-from elmsign.benchmark import runs, sweep_folder
+from elmsign.benchmark import runs
 from elmsign.benchmark.data import marks
 from elmsign.benchmark.evaluate import evaluate
 from elmsign.benchmark.gates import METRICS_VERSION
 from elmsign.benchmark.metrics import Scores
+from elmsign.benchmark.sweep import folder as sweep_folder
 from elmsign.datasets.rows import Origin
 from elmsign.datasets.tables import find_names, read_table
 from elmsign.errors import DataError, UsageError

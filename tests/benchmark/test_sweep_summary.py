@@ -8,10 +8,10 @@ from scipy import stats
 from tables import blobs, read_csv, write_table
 
 import elmsign
-from elmsign.benchmark.sweep_fits import Outcome
-from elmsign.benchmark.sweep_markdown import difference_text, escaped
-from elmsign.benchmark.sweep_plots import draw
-from elmsign.benchmark.sweep_summary import Panel, Sample, estimate
+from elmsign.benchmark.sweep.fits import Outcome
+from elmsign.benchmark.sweep.markdown import difference_text, escaped
+from elmsign.benchmark.sweep.plots import draw
+from elmsign.benchmark.sweep.summary import Panel, Sample, estimate
 
 BASE = {"dataset": "synthetic", "subset": 0.1, "C": 10, "threads": 1}
 

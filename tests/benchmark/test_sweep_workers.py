@@ -14,8 +14,8 @@ from tables import read_csv
 
 import elmsign
 from elmsign import machine
-from elmsign.benchmark import sweep_schedule
-from elmsign.benchmark.sweep_plan import plan_study
+from elmsign.benchmark.sweep import schedule as sweep_schedule
+from elmsign.benchmark.sweep.plan import plan_study
 from elmsign.config.grid import load_grid
 from elmsign.elm import hidden, methods
 
@@ -113,7 +113,7 @@ def test_one_large_fit_gives_its_whole_data_set_all_threads(monkeypatch):
 SCRIPT = """
 import os, pathlib, time
 import elmsign
-from elmsign.benchmark import sweep_schedule
+from elmsign.benchmark.sweep import schedule as sweep_schedule
 
 def penalty(s, p):
     if len(s.I) > 10:

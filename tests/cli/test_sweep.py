@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 from tables import blobs, read_csv, write_table
 
-from elmsign.benchmark import runs, sweep_fits
+from elmsign.benchmark import runs
 from elmsign.benchmark.fitting import Fitting
+from elmsign.benchmark.sweep import fits as sweep_fits
 
 BASE = "dataset: synthetic\nsubset: 0.1\nhidden: 20\nC: 10\n"
 GRID = BASE + "repeats: 2\ngrid: {method: [elm, raf]}"

@@ -6,8 +6,7 @@ from caps import capped
 from damage import damaged
 from PIL import Image
 
-from elmsign.datasets import unpacked_gtsrb
-from elmsign.datasets.own import open_own
+from elmsign.datasets.own import open_own, unpacked_gtsrb
 from elmsign.errors import DataError, UsageError
 
 TRAINING = [(c, t, f) for c in (2, 10) for t in (0, 1) for f in (0, 1)]

@@ -5,9 +5,10 @@ from damage import damaged
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from elmsign.datasets import own_table, tables
+from elmsign.datasets import tables
 from elmsign.datasets.numerals import number, whole_number
 from elmsign.datasets.own import open_own
+from elmsign.datasets.own import table as own_table
 from elmsign.errors import DataError, ElmsignError, UsageError
 
 CLEAN = "a,b,label\n1.5,2000.25,stop\n-0.125,3,café\n4,5,stop\n"

@@ -10,10 +10,10 @@ from elmsign.datasets.digests import file_digest, files_digest
 from elmsign.datasets.gtsrb import CLASS_NAMES
 from elmsign.datasets.gtsrb_labels import GEOMETRY
 from elmsign.datasets.numerals import whole_number
+from elmsign.datasets.own.unpacked_layout import Key, Layout
 from elmsign.datasets.picture_files import PictureFiles
 from elmsign.datasets.rows import Dataset, Rows
 from elmsign.datasets.tables import examples, find_names, key, read_table
-from elmsign.datasets.unpacked_layout import Key, Layout
 from elmsign.errors import DataError
 
 TRAINING_IMAGES, OLDER_TRAINING_IMAGES, TEST_IMAGES = 39_209, 26_640, 12_630

@@ -10,9 +10,9 @@ from PIL.PngImagePlugin import PngImageFile
 
 from elmsign.benchmark.compare import ABSENT
 from elmsign.benchmark.data import marks
-from elmsign.benchmark.report_curves import png_address
+from elmsign.benchmark.report.curves import png_address
 from elmsign.benchmark.results import Stored, csv_rows, validated
-from elmsign.benchmark.sweep_folder import FORMAT_VERSION, RECORD
+from elmsign.benchmark.sweep.folder import FORMAT_VERSION, RECORD
 from elmsign.datasets.rows import Origin
 from elmsign.errors import DataError
 from elmsign.files import read_json, reading

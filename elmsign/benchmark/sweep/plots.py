@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.benchmark.sweep_folder import slug
-from elmsign.benchmark.sweep_summary import Panel, Sample, number
+from elmsign.benchmark.sweep.folder import slug
+from elmsign.benchmark.sweep.summary import Panel, Sample, number
 from elmsign.files import replacing
 
 # Okabe and Ito's colours without the yellow, which is faint on white. Markers tell lines apart too.

@@ -12,7 +12,7 @@ from elmsign.benchmark.fitting import Fit, Fitting
 from elmsign.benchmark.metrics import Scores
 from elmsign.benchmark.model import ROWS_AT_ONCE, Model
 from elmsign.benchmark.plan import Plan
-from elmsign.benchmark.sweep_plan import Job, scored_rows
+from elmsign.benchmark.sweep.plan import Job, scored_rows
 from elmsign.datasets.rows import Rows
 from elmsign.elm.hidden import ACTIVATIONS
 from elmsign.elm.methods import METHODS, Method

@@ -14,8 +14,8 @@ import numpy as np
 
 from elmsign import machine
 from elmsign.benchmark import runs
-from elmsign.benchmark.sweep_fits import Outcome, Outcomes
-from elmsign.benchmark.sweep_plan import Study
+from elmsign.benchmark.sweep.fits import Outcome, Outcomes
+from elmsign.benchmark.sweep.plan import Study
 from elmsign.config.grid import as_word
 from elmsign.config.schema import KEYS, MACHINE_KEYS
 from elmsign.elm.hidden import ACTIVATIONS

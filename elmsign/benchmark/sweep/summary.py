@@ -7,8 +7,8 @@ from statistics import fmean, stdev
 
 from scipy.special import stdtrit
 
-from elmsign.benchmark.sweep_fits import Outcome, Outcomes
-from elmsign.benchmark.sweep_plan import Study
+from elmsign.benchmark.sweep.fits import Outcome, Outcomes
+from elmsign.benchmark.sweep.plan import Study
 from elmsign.config.grid import Point
 from elmsign.datasets.rows import Origin
 

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from elmsign.benchmark.sweep_fits import Outcomes
-from elmsign.benchmark.sweep_plan import Study
-from elmsign.benchmark.sweep_summary import METRICS, Estimate, Panel, Sample
+from elmsign.benchmark.sweep.fits import Outcomes
+from elmsign.benchmark.sweep.plan import Study
+from elmsign.benchmark.sweep.summary import METRICS, Estimate, Panel, Sample
 from elmsign.config.grid import as_word
 from elmsign.config.schema import DEFAULTS, KEYS, MACHINE_KEYS
 

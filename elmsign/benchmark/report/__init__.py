@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from elmsign.benchmark import published, runs, sweep_folder
+from elmsign.benchmark import published, runs
 from elmsign.benchmark.compare import ABSENT, compare, shown, side_by_side, verdict
 from elmsign.benchmark.metrics import Scores, wilson_interval
-from elmsign.benchmark.report_curves import run_curve
-from elmsign.benchmark.report_images import PAGE_BYTES, misread
-from elmsign.benchmark.report_sweep import sweep_section
+from elmsign.benchmark.report.curves import run_curve
+from elmsign.benchmark.report.images import PAGE_BYTES, misread
+from elmsign.benchmark.report.sweep import sweep_section
 from elmsign.benchmark.results import Result, locate, open_results, short_names
+from elmsign.benchmark.sweep import folder as sweep_folder
 from elmsign.config.loading import as_settings
 from elmsign.errors import UsageError
 from elmsign.files import PathLike, write_text

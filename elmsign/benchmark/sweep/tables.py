@@ -5,9 +5,9 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-from elmsign.benchmark.sweep_fits import Outcomes
-from elmsign.benchmark.sweep_plan import Study
-from elmsign.benchmark.sweep_summary import METRICS, Panel
+from elmsign.benchmark.sweep.fits import Outcomes
+from elmsign.benchmark.sweep.plan import Study
+from elmsign.benchmark.sweep.summary import METRICS, Panel
 from elmsign.config.schema import PENALTY_KEYS
 from elmsign.files import write_csv
 

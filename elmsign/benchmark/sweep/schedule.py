@@ -7,9 +7,9 @@ from typing import Any
 
 from elmsign import machine
 from elmsign.benchmark.data import rows_to_score
-from elmsign.benchmark.sweep_fits import Outcomes, failed, run_task, task_for
-from elmsign.benchmark.sweep_plan import Job, Sources, Study
-from elmsign.benchmark.sweep_pool import side_by_side
+from elmsign.benchmark.sweep.fits import Outcomes, failed, run_task, task_for
+from elmsign.benchmark.sweep.plan import Job, Sources, Study
+from elmsign.benchmark.sweep.pool import side_by_side
 from elmsign.datasets.rows import Rows
 
 SMALL_WORK = 5e10

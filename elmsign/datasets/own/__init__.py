@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from elmsign.datasets.catalog import KINDS
-from elmsign.datasets.own_arrays import open_arrays
-from elmsign.datasets.own_folders import open_folders
-from elmsign.datasets.own_table import open_table
+from elmsign.datasets.own.arrays import open_arrays
+from elmsign.datasets.own.folders import open_folders
+from elmsign.datasets.own.table import open_table
+from elmsign.datasets.own.unpacked_gtsrb import open_unpacked
+from elmsign.datasets.own.unpacked_layout import find_layout
 from elmsign.datasets.rows import Dataset
-from elmsign.datasets.unpacked_gtsrb import open_unpacked
-from elmsign.datasets.unpacked_layout import find_layout
 from elmsign.errors import DataError, UsageError
 
 _READERS = {

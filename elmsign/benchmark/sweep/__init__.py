@@ -6,13 +6,15 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from elmsign.benchmark import runs, sweep_folder, sweep_schedule
-from elmsign.benchmark.sweep_fits import Outcomes
-from elmsign.benchmark.sweep_markdown import summary_text
-from elmsign.benchmark.sweep_plan import Study, plan_study
-from elmsign.benchmark.sweep_plots import write_plots
-from elmsign.benchmark.sweep_summary import panels_of
-from elmsign.benchmark.sweep_tables import RESULTS, write_results, write_tables
+from elmsign.benchmark import runs
+from elmsign.benchmark.sweep import folder as sweep_folder
+from elmsign.benchmark.sweep import schedule as sweep_schedule
+from elmsign.benchmark.sweep.fits import Outcomes
+from elmsign.benchmark.sweep.markdown import summary_text
+from elmsign.benchmark.sweep.plan import Study, plan_study
+from elmsign.benchmark.sweep.plots import write_plots
+from elmsign.benchmark.sweep.summary import panels_of
+from elmsign.benchmark.sweep.tables import RESULTS, write_results, write_tables
 from elmsign.config.grid import Grid, describe, load_grid
 from elmsign.config.loading import ConfigSource
 from elmsign.errors import ElmsignError
