@@ -9,12 +9,13 @@ from elmsign.arrays import Array, Arrays
 from elmsign.benchmark.data import Data
 from elmsign.benchmark.fitting import Earlier, Fitting
 from elmsign.benchmark.model import Member
-from elmsign.benchmark.plan import Plan, plan_fit
+from elmsign.benchmark.plan import plan_fit
 from elmsign.config import rules
 from elmsign.config.loading import typed
 from elmsign.config.schema import Config
 from elmsign.datasets.rows import Dataset, Rows
 from elmsign.elm.statistics import Statistics, carried_over
+from elmsign.engines.choice import Engine
 from elmsign.errors import UsageError
 
 try:
@@ -42,6 +43,11 @@ class ELMClassifier(ClassifierMixin, BaseEstimator):
     `random_state` is the config's `seed`. `precision` is float64 here, as in scikit-learn. After a
     fit, `parameters_` holds the penalty's values, with each "auto" settled.
     """
+
+    _state: Arrays | None
+    _unsummed: tuple[Engine, Array, Array] | None
+    _met: Array
+    """The classes in the order of the model's outputs, which is that of their arrival."""
 
     def __init__(
         self,
@@ -104,6 +110,8 @@ class ELMClassifier(ClassifierMixin, BaseEstimator):
         config = rules.check(self._config().changed(keep_statistics=True))
         if first:
             return self._learn(config, X, y, given)
+        if self._unsummed:
+            self._state = _statistics(self.model_.members[0], *self._unsummed)
         if self._state is None:
             raise UsageError("An int8 fit keeps no statistics. Use another precision.")
         known = np.concatenate(
@@ -160,16 +168,13 @@ class ELMClassifier(ClassifierMixin, BaseEstimator):
         plan = replace(plan, config=config.changed(keep_statistics=keeps))
         fit = Fitting([plan], data, earlier).one()
         self.model_, self.parameters_, self.classes_ = fit.model, fit.parameters[0], classes[order]
-        self._met: Array = classes
-        """The classes in the order of the model's outputs, which is that of their arrival."""
-        self._state: Arrays | None = fit.state
-        if keeps and plan.dual:
-            self._state = _statistics(plan, fit.model.members[0], X, labels)
+        self._met, self._state = classes, fit.state
+        # The dual solver forms no statistics. Its few rows stand in, until partial_fit needs them.
+        self._unsummed = (plan.engine, X.copy(), labels) if keeps and plan.dual else None
         return self
 
 
-def _statistics(plan: Plan, member: Member, X: Array, labels: Array) -> Arrays:
-    """The dual solver forms no statistics, and a later `partial_fit` needs them."""
-    statistics = Statistics(member.layer, len(member.readout.bias), plan.engine, False)
+def _statistics(member: Member, engine: Engine, X: Array, labels: Array) -> Arrays:
+    statistics = Statistics(member.layer, len(member.readout.bias), engine, False)
     statistics.add(member.encoder(X), labels)
     return statistics.state()

@@ -30,7 +30,7 @@ class Checkpoints:
     def start(self, config: Config, checksums: dict[str, str], resume: bool) -> None:
         """Keep the saved states if they belong to this job and it resumes. Otherwise start over."""
         if resume and self.job.exists():
-            check_same_job(self.job, self.read_job(), config, checksums)
+            check_same_job(self.job, self.read_job(), config, checksums, _FIX)
             for leftover in self.folder.glob(f"*{PARTIAL_SUFFIX}"):
                 leftover.unlink()
             return
@@ -60,12 +60,14 @@ class Checkpoints:
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def check_same_job(path: Path, job: dict, config: Config, checksums: dict[str, str]) -> None:
+def check_same_job(
+    path: Path, job: dict, config: Config, checksums: dict[str, str], fix: str
+) -> None:
     """Refuse to resume a job, as `path` records it, with another config or other data."""
     if changed := config.differences(stored_config(job["config"], path)):
         raise UsageError(
             f"{path} was written with another config: {', '.join(changed)} changed. "
-            f"Restore the config to resume. Or: {_FIX}"
+            f"Restore the config to resume. Or: {fix}"
         )
     if job["data_checksums"] != checksums:
-        raise DataError(f"The data has changed since {path} was written. {_FIX}")
+        raise DataError(f"The data has changed since {path} was written. {fix}")

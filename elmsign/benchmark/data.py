@@ -113,17 +113,19 @@ def relabelled(rows: Rows, dataset: Dataset, ids: Sequence[int], names: Sequence
 
 def class_positions(dataset: Dataset, ids: Sequence[int], names: Sequence[str]) -> np.ndarray:
     """Where each of the data set's classes stands among these, or -1."""
-    numbered = all(name.isdecimal() for name in names)
     by_name = {name: position for position, name in enumerate(names)}
-    by_id = {number: position for position, number in enumerate(ids)}
     # Only GTSRB has both numbers and names. The id of any other named class is just its position.
-    by_number = by_id if numbered or tuple(names) == CLASS_NAMES else {}
-    return np.array(
-        [
-            by_name.get(name, by_number.get(i, -1) if dataset.gtsrb or name.isdecimal() else -1)
-            for i, name in zip(dataset.class_ids, dataset.class_names, strict=True)
-        ]
-    )
+    by_number: dict[int | None, int] = {
+        int(name) if name.isdecimal() else i: position
+        for position, (i, name) in enumerate(zip(ids, names, strict=True))
+        if name.isdecimal() or tuple(names[: len(CLASS_NAMES)]) == CLASS_NAMES
+    }
+    numbers = [
+        i if dataset.gtsrb else int(name) if name.isdecimal() else None
+        for i, name in zip(dataset.class_ids, dataset.class_names, strict=True)
+    ]
+    pairs = zip(dataset.class_names, numbers, strict=True)
+    return np.array([by_name.get(name, by_number.get(number, -1)) for name, number in pairs])
 
 
 def origin_of(*origins: Origin) -> Origin:
@@ -140,12 +142,15 @@ def marks(origin: str, note: str = "") -> str:
 def fingerprint_rows(dataset: Dataset, rows: Rows) -> str:
     """A digest of the rows' names and classes, the same for every layout and feature set.
 
-    A row number says little, so vectors outside GTSRB count with their values too.
+    Outside GTSRB a name says little, so there the rows count with their values too.
     """
     classes = np.array(dataset.class_names)[rows.labels]
     digest = hashlib.sha256("\n".join([*rows.names, *classes]).encode(errors="replace"))
-    if dataset.kind in ("table", "pixels"):
-        order = np.argsort(dataset.columns) if dataset.columns else slice(None)
-        for start in range(0, len(rows), 4096):
-            digest.update(rows.read(slice(start, start + 4096))[:, order].astype("<f8").tobytes())
+    order = np.argsort(dataset.columns) if dataset.columns else slice(None)
+    for start in () if dataset.gtsrb else range(0, len(rows), 512):
+        values = rows.read(slice(start, start + 512))
+        if dataset.kind == "images":
+            digest.update(b"".join(picture.pixels.tobytes() for picture in values))
+        else:
+            digest.update(values[:, order].astype("<f8").tobytes())
     return digest.hexdigest()

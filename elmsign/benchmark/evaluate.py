@@ -23,12 +23,13 @@ from elmsign.benchmark.data import (
 from elmsign.benchmark.gates import METRICS_VERSION, Gates
 from elmsign.benchmark.metrics import Scores, Table, wilson_interval
 from elmsign.benchmark.model import Model
-from elmsign.config.loading import read_settings
+from elmsign.config.loading import dataset_name
 from elmsign.config.schema import Config
 from elmsign.datasets.rows import Dataset, Origin, Rows
 from elmsign.errors import DataError, UsageError
 from elmsign.files import PathLike, write_csv, write_json, write_text
 from elmsign.machine import cores, using_threads
+from elmsign.progress import log
 
 NO_GATES = Gates()
 
@@ -80,16 +81,20 @@ def evaluate(
     gates: Gates = NO_GATES,
 ) -> Evaluation:
     """Score a run on its test rows, or on `data`. The default run is the last from here."""
-    opened, other = runs.open_run(run, runs_dir), _dataset_name(data)
+    opened = runs.open_run(run, runs_dir)
+    other = None if data is None else dataset_name(data, "--data")
     folder = Path(out) if out else opened.folder / _subfolder(other)
-    if other or folder.resolve() != opened.folder.resolve():
-        _check_not_a_run(folder)
+    if out and (other or folder.resolve() != opened.folder.resolve()):
+        _check_out(folder)
     model = opened.model()
     scored = scored_rows(opened, model, runs.data_folder(data_dir), other)
     check_inputs(scored.dataset, scored.rows, model.inputs)
     rows = relabelled(scored.rows, scored.dataset, model.class_ids, model.class_names)
     about = _about(scored, model.origin, opened.config)
-    baseline = gates.baseline_accuracy(about["test_fingerprint"], [opened.folder, folder])
+    baseline = gates.baseline_accuracy(about["test_fingerprint"], folder, opened.folder)
+    if (other or opened.config.test_dataset) and _is_training_data(scored, opened):
+        log.warning("%s is the run's training data, so the result is no test.", scored.dataset.name)
+        about["note"] = "includes the training rows"
     with using_threads(min(opened.config.threads or cores(), cores())):
         outputs = model.outputs(rows.read, len(rows))
     scores = Scores(rows.labels, outputs.argmax(axis=1), model.class_ids, model.class_names)
@@ -123,10 +128,11 @@ def evaluate_predictions(
     """Score another model's output, on a data set's test rows or on those of a run."""
     from elmsign.datasets.predictions import match_predictions
 
-    _check_not_a_run(out)
+    _check_out(out)
     if file.resolve().parent == out.resolve() and file.name in runs.EVAL_FILES:
         raise UsageError(f"The results would overwrite {file}. Choose another --out.")
-    if name := _dataset_name(dataset):
+    if dataset is not None:
+        name = dataset_name(dataset, "--dataset")
         config = Config(dataset=name, label_column=label_column)
         found = open_data(config, runs.data_folder(data_dir))
         scored = Scored(found, rows_to_score(found), "test" if found.test else name)
@@ -134,7 +140,7 @@ def evaluate_predictions(
         opened = runs.open_run(run, runs_dir)
         scored = scored_rows(opened, opened.model(), runs.data_folder(data_dir))
     found, about = scored.dataset, _about(scored, scored.dataset.origin, None)
-    baseline = gates.baseline_accuracy(about["test_fingerprint"], [out])
+    baseline = gates.baseline_accuracy(about["test_fingerprint"], out)
     predicted = match_predictions(file, scored.rows, found)
     scores = Scores(scored.rows.labels, predicted, found.class_ids, found.class_names)
     about |= {
@@ -147,8 +153,10 @@ def evaluate_predictions(
         return _write(out, scored, scores, {"score": np.full(len(predicted), None)}, about)
 
 
-def _dataset_name(data: PathLike | None) -> str | None:
-    return None if data is None else read_settings(None, {"dataset": data})["dataset"]
+def _is_training_data(scored: Scored, run: runs.Run) -> bool:
+    """Whether a data set that is scored whole is the one that the run was trained on."""
+    trained = {v for k, v in run.record["data_checksums"].items() if not k.startswith("test: ")}
+    return scored.rows is scored.dataset.train and trained == {*scored.dataset.checksums.values()}
 
 
 def _subfolder(dataset: str | None) -> str:
@@ -158,9 +166,12 @@ def _subfolder(dataset: str | None) -> str:
     return f"{runs.EVAL_PREFIX}{label}-{hashlib.sha256(bytes(Path(dataset))).hexdigest()[:6]}"
 
 
-def _check_not_a_run(folder: Path) -> None:
+def _check_out(folder: Path) -> None:
     if any(entry.name in (runs.RECORD, "checkpoint") for entry in runs.contents(folder)):
         raise UsageError(f"{folder} holds a run, with results of its own. Choose another --out.")
+    for name, mark in (runs.METRICS, b"test_fingerprint"), (runs.PREDICTIONS, b"true,predicted"):
+        if (path := folder / name).exists() and mark not in path.read_bytes():
+            raise UsageError(f"{path} is not a result of elmsign eval. Choose another --out.")
 
 
 def _about(scored: Scored, trained_on: Origin, config: Config | None) -> dict[str, Any]:
@@ -211,7 +222,8 @@ def _write(
     earlier = path.read_bytes() if path.exists() else b""
     if not all(about[f"{of}_fingerprint"].encode() in earlier for of in ("model", "test")):
         for name in runs.EVAL_FILES if earlier else ():
-            (folder / name).unlink(missing_ok=True)
+            if name != runs.REPORT:
+                (folder / name).unlink(missing_ok=True)
     for name, table in tables.items():
         write_csv(folder / name, table)
     if _is_gtsrb_test(scored):

@@ -159,6 +159,10 @@ class Fitting:
     def _fit_member(self, number: int) -> list[_Solving]:
         solvings = [_Solving(_request(plan.config)) for plan in self.plans]
         saved = self.checkpoints.load(number) if self.checkpoints else {}
+        integers = self.plan.engine.precision == "int8"
+        if "done" in saved and ("statistics.H.gram" in saved) != integers:
+            log.warning("The checkpoint's sums do not suit this `device`, so the fit starts over.")
+            saved = {}
         if saved:
             solvings[0].restore(saved)
         if solvings[0].member:

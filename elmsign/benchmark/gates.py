@@ -43,12 +43,15 @@ class Gates:
         if self.max_drop is not None and self.baseline is None:
             raise UsageError("--max-drop needs --baseline, a run or its metrics.json.")
 
-    def baseline_accuracy(self, test_fingerprint: str, own_folders: list[Path]) -> float | None:
+    def baseline_accuracy(
+        self, test_fingerprint: str, out: Path, run: Path | None = None
+    ) -> float | None:
         """Read the baseline, which may not lie where this evaluation's own results do."""
         if self.baseline is None:
             return None
         path = self.baseline / METRICS if self.baseline.is_dir() else self.baseline
-        if any(path.resolve().parent == folder.resolve() for folder in own_folders):
+        inside_run = run is not None and path.resolve().is_relative_to(run.resolve())
+        if inside_run or path.resolve().parent == out.resolve():
             raise UsageError(
                 f"The baseline {path} is this evaluation's own result, so the gate could never "
                 "fail. Give another run, or a copy of an earlier metrics.json."

@@ -58,7 +58,7 @@ def continuing(config: Config, data: Data, run: runs.Run, model: Model) -> tuple
 def _all_classes(model: Model, dataset: Dataset) -> tuple[tuple[int, ...], tuple[str, ...]]:
     ids, names = list(model.class_ids), list(model.class_names)
     for new in np.flatnonzero(class_positions(dataset, ids, names) < 0):
-        name, number = dataset.class_names[new], dataset.class_ids[new]
-        ids.append(number if name.isdecimal() and number not in ids else max(ids) + 1)
+        name = dataset.class_names[new]
+        ids.append(int(name) if name.isdecimal() and int(name) not in ids else max(ids) + 1)
         names.append(name)
     return tuple(ids), tuple(names)

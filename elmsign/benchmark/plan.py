@@ -39,6 +39,11 @@ class Plan:
         """How many held-out rows keep their H. Past that, evenly spaced ones stand for all."""
         return max(1, HELD_OUT_BYTES // (self.width * self.item_bytes))
 
+    @property
+    def copies(self) -> int:
+        """How many sets of statistics are alive at once: cross-validation has one a fold."""
+        return FOLDS + 1 if self.holds_out and self.rows < FEW_ROWS else 1
+
     def memory(self) -> int:
         """An estimate of the peak in bytes."""
         c, N, D, L, size = self.config, self.rows, self.inputs, self.width, self.item_bytes
@@ -50,7 +55,6 @@ class Plan:
             return total + (2 * size + eigenvectors) * N * N
         if self.dual:
             return total + (size + 8) * N * L + (2 * 8 + eigenvectors) * N * N
-        copies = FOLDS + 1 if self.holds_out and N < FEW_ROWS else 1
         dense = 0 if rules.method(c).plain and not eigenvectors else 7 * 8 * L * L
         inputs = 7 * 8 * D * D if rules.method(c).needs_inputs else 0
         gram = size * L * L
@@ -61,10 +65,11 @@ class Plan:
         # The held-out rows' H and a checkpoint's triangle are never held at once.
         held_out = min(HELD_OUT_BYTES, N // FOLDS * L * size) if self.holds_out else 0
         passing = max(held_out, size * L * L // 2) + (size * L * L if rules.is_online(c) else 0)
-        return total + copies * (gram + dense + inputs) + passing
+        return total + self.copies * (gram + dense + inputs) + passing
 
     def device_memory(self) -> int:
-        return self.item_bytes * self.width * (3 * self.width + self.inputs + CHUNK_ROWS)
+        columns = (self.copies + 2) * self.width + self.copies * self.inputs + CHUNK_ROWS
+        return self.item_bytes * self.width * columns
 
     def check_machine(self) -> None:
         """Refuse a fit that this machine cannot run."""

@@ -25,6 +25,7 @@ CONFIG, MODEL, STATISTICS = "config.yaml", "model.npz", "statistics.npz"
 RECORD = "train.json"
 """Written last: a run is finished exactly when it has this file."""
 METRICS, PREDICTIONS, COMPETITION = "metrics.json", "predictions.csv", "competition.csv"
+REPORT = "report.html"
 EVAL_FILES = (
     METRICS,
     PREDICTIONS,
@@ -33,7 +34,7 @@ EVAL_FILES = (
     "group_accuracy.csv",
     "confusion_matrix.csv",
     "confusion_matrix_normalized.csv",
-    "report.html",
+    REPORT,
 )
 EVAL_PREFIX = "eval-"
 LOCK = ".lock"

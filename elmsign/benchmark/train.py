@@ -65,16 +65,22 @@ def train(
 
     parent = runs.runs_folder(runs_dir)
     found = out if out is not None else runs.unfinished_run(parent, c) if resume else None
+    if resume and found is None:
+        log.info("No unfinished run in %s has this config, so a new one starts.", parent)
     label = re.sub(r"\W+", "-", Path(c.dataset).stem)[:40]
     folder = runs.new_folder(parent, label) if found is None else Path(found)
     with _cluster(scheduler) as spread, runs.locked(folder):
         runs.check_target(folder, overwrite or resume)
         checkpoints = Checkpoints(folder)
         if (folder / runs.RECORD).exists() and not overwrite:
-            check_same_job(folder / runs.RECORD, runs.open_run(folder).record, c, data.checksums)
+            record, fix = runs.open_run(folder).record, "Add --overwrite to replace that run."
+            check_same_job(folder / runs.RECORD, record, c, data.checksums, fix)
             log.info("%s is finished already.", folder)
         else:
-            checkpoints.start(c, data.checksums, resume)
+            checksums = dict(data.checksums)
+            if c.continue_from:
+                checksums["continued"] = runs.open_run(c.continue_from).record["model_fingerprint"]
+            checkpoints.start(c, checksums, resume)
             log.info("%s", _announcement(plan, data))
             fit = Fitting([plan], data, earlier, checkpoints, spread).one()
             _save(folder, plan, data, fit, earlier)

@@ -8,6 +8,7 @@ import io
 import logging
 import os
 import sys
+import traceback
 from importlib import import_module
 from typing import Any
 
@@ -59,9 +60,13 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            # The reader has gone, as `head` does. Python would complain again when it flushes.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(ElmsignError.exit_code)
         except Exception as error:
-            if os.environ.get("ELMSIGN_DEBUG"):
-                raise
+            if os.environ.get("ELMSIGN_DEBUG") == "1":
+                traceback.print_exc()
             click.echo(f"Error: {explain(error)}", err=True)
             ctx.exit(getattr(error, "exit_code", ElmsignError.exit_code))
 

@@ -75,7 +75,11 @@ def _located(key: str, value: Any, base: Path, where: object) -> Any:
         return value
     if isinstance(value, list):
         return [_located(key, v, base, where) if isinstance(v, str) else v for v in value]
-    if not isinstance(value, str | os.PathLike) or value in ("", "none", "null", "~"):
+    if not isinstance(value, str | os.PathLike):
+        return value
+    if value in ("", "none", "null", "~"):
+        if key == "dataset":
+            raise UsageError(f"{where}: no data set is named. Give a built-in name or a path.")
         return value
     path = base / Path(value).expanduser()
     if key != "continue_from" and isinstance(value, str):
@@ -101,6 +105,11 @@ def _settings(raw: Mapping[Any, Any], base: Path, where: object) -> dict[str, An
             value = [_settings(m, base, where) if isinstance(m, Mapping) else m for m in maps]
         values[key] = _located(key, value, base, where)
     return values
+
+
+def dataset_name(given: str | os.PathLike[str], where: str) -> str:
+    """A built-in name, or else an absolute path."""
+    return str(_located("dataset", given, Path(), where))
 
 
 def read_settings(source: ConfigSource, overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -69,10 +69,6 @@ CONFLICTS: list[Rule] = [
         "Fields are scaled and centred already. Remove `scale`.",
     ),
     (
-        lambda c: c.features not in (None, "fields") and c.banks != DEFAULTS.banks,
-        "`banks` needs `features: fields`. Remove one of the two.",
-    ),
-    (
         lambda c: is_online(c) and is_weighted(c),
         "New rows would change the weights of old ones, so `method: {method}` cannot learn "
         "online. Use `method: elm`.",
@@ -144,8 +140,10 @@ def _with_defaults(c: Config, kind: Kind) -> Config:
                 f"`{key}` needs images, and {c.dataset} holds vectors. "
                 "Remove it, or use `dataset: gtsrb-images`."
             )
-    scale = "range" if kind == "table" else "none"
-    return c.changed(features=c.features or offered[0], scale=c.scale or scale)
+    features, scale = c.features or offered[0], "range" if kind == "table" else "none"
+    if features != "fields" and c.banks != DEFAULTS.banks:
+        raise UsageError("`banks` needs images and `features: fields`. Remove it.")
+    return c.changed(features=features, scale=c.scale or scale)
 
 
 def precision(c: Config) -> str:

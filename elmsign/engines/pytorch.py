@@ -110,6 +110,7 @@ class TorchSums(FloatSums):
     def _triangle(self) -> Any:
         return torch.ones_like(self.matrix, dtype=torch.bool).tril_().cpu().numpy()
 
+    @_enough_memory()
     def state(self) -> dict[str, Array]:
         return {
             "counts": self.counts.copy(),
@@ -136,6 +137,7 @@ class TorchSums(FloatSums):
         A = self.matrix.clone()
         A.diagonal().add_(ridge)
         factor, failed = torch.linalg.cholesky_ex(A)
+        del A
         if failed:
             raise np.linalg.LinAlgError("the matrix is not positive definite")
         return torch.cholesky_solve(self._send(B), factor).double().cpu().numpy()

@@ -97,3 +97,19 @@ def test_a_slow_disk_lengthens_the_interval(monkeypatch):
         saver.save_if_due(0, dict)
     assert saved[0] <= 30
     assert 0.03 < 3 * len(saved) / now[0] < 0.05
+
+
+def test_integer_sums_are_not_resumed_on_another_device(cli, interrupt):
+    command = ["train", "--config", "demo", *sets(hidden=20, precision="auto"), "--out", "r"]
+    interrupt(command, 2)
+    assert "starts over" in cli(*command, *sets(device="torch-cpu"), "--resume").err
+    assert record("r")["resumed_rows"] == 0
+
+
+def test_a_replaced_earlier_run_is_refused(cli, interrupt):
+    first = ["train", "--config", "demo", *sets(hidden=20, keep_statistics=True), "--out", "a"]
+    cli(*first)
+    command = ["train", "--config", "demo", *sets(hidden=20), "--continue-from", "a", "--out", "r"]
+    interrupt(command, 2)
+    cli(*first, *sets(seed=1), "--overwrite")
+    assert "has changed" in cli(*command, "--resume", code=3).err

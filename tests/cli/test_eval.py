@@ -1,9 +1,11 @@
+import itertools
 import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.stats import binomtest
 from sklearn import metrics as reference
 from tables import blobs, read_csv, sets, write_table
@@ -88,6 +90,7 @@ def test_baseline_gates(cli):
     ):
         cli("eval", cli(*DEMO, *sets(**more), "--out", name).path)
     shutil.copy("good/metrics.json", "kept.json")
+    cli("eval", "poor", "--out", "poor/deeper")
     cli("eval", "twin", "--baseline", "good", "--max-drop", "0")
     gate = cli("eval", "--baseline", "kept.json", "--max-drop", "1%", "--json", code=1).json[
         "gates"
@@ -100,6 +103,8 @@ def test_baseline_gates(cli):
         ["--min-accuracy", ""],
         ["--min-class-accuracy", "-1"],
         ["--max-drop", "0.01"],
+        ["--data", "", "--min-accuracy", "0"],
+        ["--baseline", "poor/deeper", "--out", "elsewhere"],
         ["--baseline", "good", "--max-drop", "0.5"],
         ["--baseline", "good", "--out", "good"],
         *(["--baseline", b] for b in ("absent", "poor", "poor/metrics.json", "fold", "nan.json")),
@@ -119,6 +124,7 @@ def test_other_data_goes_to_a_subfolder_and_changed_data_is_refused(cli):
     assert len(list(run.glob("eval-b-*/metrics.json"))) == 1
     cli("eval", "--data", "b.csv", "--out", run, code=2)
     assert "model reads" in cli("eval", "--data", "synthetic", code=2).err
+    assert "includes the training rows" in cli("eval", "--data", "a.csv").out
     write_table("a.csv", X + 1, names)
     assert "has changed" in cli("eval", code=3).err
     assert (run / "metrics.json").read_bytes() == own
@@ -138,3 +144,29 @@ def test_another_models_predictions_give_the_same_results(cli, tiny_data):
             assert Path("cnn", name).read_bytes() == (run / name).read_bytes()
     cli("eval", "--predictions", "cnn/predictions.csv", run, "--out", "cnn", code=2)
     cli("eval", "--predictions", "cnn/predictions.csv", "--out", "x", code=2)
+
+
+@pytest.mark.parametrize("name", ["metrics.json", "predictions.csv"])
+def test_another_programs_results_are_not_overwritten(cli, name):
+    cli(*DEMO)
+    Path("cnn").mkdir()
+    Path("cnn", name).write_text("mine")
+    assert "not a result of elmsign" in cli("eval", "--out", "cnn", code=2).err
+    assert Path("cnn", name).read_text() == "mine"
+
+
+def test_other_images_with_the_same_names_are_other_test_rows(cli):
+    rng = np.random.default_rng(0)
+    for folder, label, number in itertools.product("ab", "xy", range(5)):
+        Path(folder, label).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(rng.integers(256, size=(9, 9, 3), dtype="u1")).save(
+            f"{folder}/{label}/{number}.png"
+        )
+    for folder in "ab":
+        cli(
+            "eval",
+            cli("train", *sets(dataset=folder, features="pixels", hidden=5)).path,
+            "--out",
+            f"e{folder}",
+        )
+    assert "other test rows" in cli("eval", "--baseline", "ea", code=2).err

@@ -177,3 +177,11 @@ def test_the_order_of_a_tables_columns_does_not_matter(cli):
         cli("eval", run := cli("train", *sets(dataset=name, hidden=20, precision="float64")).path)
         scores.append(pd.read_csv(run / "predictions.csv")["score"])
     np.testing.assert_allclose(*scores, atol=1e-8)
+
+
+def test_a_new_numbered_class_is_not_taken_for_an_old_one(cli):
+    X, y = blobs(classes=2)
+    a, b = write_table("a.csv", X, y), write_table("b.csv", X + 9, np.array(["10", "other"])[y])
+    first = cli("train", *sets(dataset=a, hidden=9, keep_statistics=True)).path
+    model = elmsign.load(cli("train", "--continue-from", first, *sets(dataset=b)).path)
+    assert (model.class_ids, model.class_names) == ((0, 1, 10, 11), ("0", "1", "10", "other"))

@@ -59,6 +59,8 @@ def test_other_spellings_give_the_same_config(content):
         ("grid: {C: [1]}", "elmsign sweep"),
         ("eta: 0.1", "is for ielm"),
         ("features: fields", "does not offer"),
+        ("dataset:", "no data set is named"),
+        ("dataset: synthetic\nbanks: [grey]", "`banks` needs images"),
         ("augment: 5", "needs images"),
         ("forget: 0.5", "--continue-from"),
         ("method: gelm\nsolver: dual", "penalty of gelm is a matrix"),

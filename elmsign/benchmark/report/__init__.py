@@ -23,7 +23,7 @@ from elmsign.errors import UsageError
 from elmsign.files import PathLike, write_text
 from elmsign.version import VERSION
 
-PAGE = "report.html"
+PAGE = runs.REPORT
 MATRIX_CLASSES = 64
 CONFUSIONS = 8
 _PARTS = Path(__file__).parent
