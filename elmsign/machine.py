@@ -57,10 +57,11 @@ def in_parallel(work: Callable[[slice], T], total: int, step: int) -> list[T]:
     The slices do not depend on the thread count, so neither does the result.
     """
     parts = [slice(start, min(start + step, total)) for start in range(0, total, step)]
-    if threads() == 1 or len(parts) < 2:
-        return [work(part) for part in parts]
-    with _pools().limit(limits=1), ThreadPoolExecutor(threads(), "", _threads.set, (1,)) as pool:
-        return list(pool.map(work, parts))
+    with _pools().limit(limits=1):
+        if threads() == 1 or len(parts) < 2:
+            return [work(part) for part in parts]
+        with ThreadPoolExecutor(threads(), "", _threads.set, (1,)) as pool:
+            return list(pool.map(work, parts))
 
 
 def _linux_value(file: str, pattern: str) -> str | None:

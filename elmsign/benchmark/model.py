@@ -17,6 +17,7 @@ from elmsign.elm.solvers import Readout
 from elmsign.errors import DataError, UsageError
 from elmsign.features import Extractor, load_extractor
 from elmsign.files import read_arrays, reading, write_arrays
+from elmsign.machine import using_threads
 from elmsign.progress import bar
 
 FORMAT_VERSION = 1
@@ -117,7 +118,7 @@ class Model:
     def outputs(self, read: Callable[[slice], Array], rows: int) -> Array:
         """The raw outputs for rows that `read` supplies a slice at a time."""
         Y = np.zeros((rows, len(self.class_ids)))
-        with bar("predicting", rows, delay=1) as progress:
+        with using_threads(None), bar("predicting", rows, delay=1) as progress:
             for start in range(0, rows, ROWS_AT_ONCE):
                 values = read(part := slice(start, start + ROWS_AT_ONCE))
                 Y[part] = np.mean([m.outputs(values, self.views) for m in self.members], axis=0)
