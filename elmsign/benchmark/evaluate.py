@@ -1,7 +1,6 @@
 """`eval`: score a run, or another model's predictions, and write the result files."""
 
 import hashlib
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.benchmark import published, runs
+from elmsign.benchmark import checkpoints, published, runs
 from elmsign.benchmark.data import (
     check_inputs,
     fingerprint_rows,
@@ -162,12 +161,12 @@ def _is_training_data(scored: Scored, run: runs.Run) -> bool:
 def _subfolder(dataset: str | None) -> str:
     if dataset is None:
         return ""
-    label = re.sub(r"\W+", "-", Path(dataset).stem)[:40]
+    label = runs.label(dataset)
     return f"{runs.EVAL_PREFIX}{label}-{hashlib.sha256(bytes(Path(dataset))).hexdigest()[:6]}"
 
 
 def _check_out(folder: Path) -> None:
-    if any(entry.name in (runs.RECORD, "checkpoint") for entry in runs.contents(folder)):
+    if any(entry.name in (runs.RECORD, checkpoints.FOLDER) for entry in runs.contents(folder)):
         raise UsageError(f"{folder} holds a run, with results of its own. Choose another --out.")
     for name, mark in (runs.METRICS, b"test_fingerprint"), (runs.PREDICTIONS, b"true,predicted"):
         if (path := folder / name).exists() and mark not in path.read_bytes():

@@ -1,6 +1,7 @@
 """The run folder: who may write to it, when it is finished, and which run came last."""
 
 import os
+import re
 import secrets
 import shutil
 import time
@@ -105,6 +106,11 @@ def remember(folder: Path) -> None:
         write_text(LAST_RUN, f"{folder}\n")
     except OSError as error:
         log.warning("Cannot write %s (%s), so name the run to eval.", LAST_RUN, error.strerror)
+
+
+def label(dataset: str) -> str:
+    """A data set's name or path, as part of a folder's name."""
+    return re.sub(r"\W+", "-", Path(dataset).stem)[:40]
 
 
 def new_folder(runs_dir: Path, name: str) -> Path:

@@ -2,7 +2,6 @@
 
 import math
 import platform
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
@@ -67,8 +66,7 @@ def train(
     found = out if out is not None else runs.unfinished_run(parent, c) if resume else None
     if resume and found is None:
         log.info("No unfinished run in %s has this config, so a new one starts.", parent)
-    label = re.sub(r"\W+", "-", Path(c.dataset).stem)[:40]
-    folder = runs.new_folder(parent, label) if found is None else Path(found)
+    folder = runs.new_folder(parent, runs.label(c.dataset)) if found is None else Path(found)
     with _cluster(scheduler) as spread, runs.locked(folder):
         runs.check_target(folder, overwrite or resume)
         checkpoints = Checkpoints(folder)
