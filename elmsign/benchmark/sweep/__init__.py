@@ -46,10 +46,9 @@ def sweep(
     """
     grid = config if isinstance(config, Grid) else load_grid(config, settings)
     study = plan_study(grid, runs.data_folder(data_dir), local=scheduler is None)
-    wanted = sweep_folder.identity(study)
-    default = sweep_folder.default_folder(runs.runs_folder(runs_dir), wanted)
-    folder = default if out is None else Path(out)
-    sweep_folder.check_target(folder, wanted)
+    folder, wanted = sweep_folder.find(
+        study, Path(out) if out else None, runs.runs_folder(runs_dir)
+    )
     with ExitStack() as stack:
         if scheduler is not None:
             from elmsign.benchmark.cluster import connect
