@@ -11,15 +11,15 @@ from elmsign.errors import DataError, ElmsignError, SingularError, UsageError
 from elmsign.version import VERSION
 
 if TYPE_CHECKING:
-    from elmsign.benchmark.evaluate import evaluate as evaluate
-    from elmsign.benchmark.model import Model as Model
-    from elmsign.benchmark.runs import load as load
-    from elmsign.benchmark.sweep import sweep as sweep
-    from elmsign.benchmark.train import train as train
     from elmsign.elm.hidden import ACTIVATIONS as ACTIVATIONS
     from elmsign.elm.methods import METHODS as METHODS
     from elmsign.elm.methods import Method as Method
     from elmsign.estimator import ELMClassifier as ELMClassifier
+    from elmsign.model import Model as Model
+    from elmsign.runs.folder import load as load
+    from elmsign.runs.train import train as train
+    from elmsign.scoring.evaluate import evaluate as evaluate
+    from elmsign.sweeps import sweep as sweep
 
 __version__ = VERSION
 __all__ = ["DataError", "ElmsignError", "SingularError", "UsageError"]
@@ -28,11 +28,11 @@ _HOMES = {
     "ACTIVATIONS": "elm.hidden",
     "METHODS": "elm.methods",
     "Method": "elm.methods",
-    "Model": "benchmark.model",
-    "train": "benchmark.train",
-    "evaluate": "benchmark.evaluate",
-    "sweep": "benchmark.sweep",
-    "load": "benchmark.runs",
+    "Model": "model",
+    "train": "runs.train",
+    "evaluate": "scoring.evaluate",
+    "sweep": "sweeps",
+    "load": "runs.folder",
     "ELMClassifier": "estimator",
 }
 

@@ -77,8 +77,8 @@ def best_inputs(out: Path, repeats: int) -> pd.DataFrame:
 
 
 def fair_chance(out: Path, repeats: int) -> None:
-    from elmsign.benchmark.sweep.markdown import difference_text, mean_text
-    from elmsign.benchmark.sweep.summary import estimate
+    from elmsign.sweeps.markdown import difference_text, mean_text
+    from elmsign.sweeps.summary import estimate
 
     elmsign.METHODS.update(READINGS)
     inputs = best_inputs(out / "inputs", repeats)

@@ -33,7 +33,7 @@ from elmsign.cli import main as elmsign
 LAUNCHER = """
 import signal, sys
 from importlib import import_module
-from elmsign.benchmark import checkpoints
+from elmsign.runs import checkpoints
 from elmsign.cli import main
 
 # The moments should fall into the work, not into the imports.
@@ -49,9 +49,9 @@ main(sys.argv[2:])
 """
 IMPORTS = {
     "download": "elmsign.datasets requests scipy.io",
-    "train": "elmsign.benchmark.train elmsign.datasets.own joblib",
-    "eval": "elmsign.benchmark.evaluate elmsign.cli.summary joblib",
-    "sweep": "elmsign.benchmark.sweep matplotlib.figure scipy.stats joblib",
+    "train": "elmsign.runs.train elmsign.datasets.own joblib",
+    "eval": "elmsign.scoring.evaluate elmsign.cli.summary joblib",
+    "sweep": "elmsign.sweeps matplotlib.figure scipy.stats joblib",
 }
 FILES = {
     "table.yaml": "{dataset: table.npz, hidden: 500, C: auto}",

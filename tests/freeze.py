@@ -14,11 +14,11 @@ from unittest.mock import patch
 import tiny_mirror
 
 import elmsign
-from elmsign.benchmark.checkpoints import Checkpoints
 from elmsign.datasets import download
 from elmsign.features import BANKS
 from elmsign.features.banks import Bank
 from elmsign.features.fields import Fields
+from elmsign.runs.checkpoints import Checkpoints
 
 SMALL = {"dataset": "synthetic", "hidden": 24}
 RUNS = {

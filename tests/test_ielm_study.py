@@ -36,7 +36,7 @@ def test_each_reading_equals_its_formula():
 
 
 def test_each_repeat_is_tested_on_the_inputs_that_its_folds_chose(tiny_data, monkeypatch, capsys):
-    monkeypatch.setattr("elmsign.benchmark.sweep.write_plots", lambda _, ps: [[] for _ in ps])
+    monkeypatch.setattr("elmsign.sweeps.write_plots", lambda _, ps: [[] for _ in ps])
     for name, method in STUDY["READINGS"].items():
         monkeypatch.setitem(elmsign.METHODS, name, method)
     for name in ("orl", "yaleb"):

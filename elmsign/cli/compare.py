@@ -21,16 +21,16 @@ def command(folders: tuple[Path, ...], as_json: bool, data_dir: Path, runs_dir: 
     """
     if len(folders) < 2:
         raise click.UsageError("Give two or more runs. The first is the one to compare with.")
-    from elmsign.benchmark.compare import compare
-    from elmsign.benchmark.results import open_results
+    from elmsign.scoring.compare import compare
+    from elmsign.scoring.results import open_results
 
     comparison = compare(open_results(folders, data_dir, runs_dir))
     click.echo(json.dumps(comparison, indent=2) if as_json else describe(comparison))
 
 
 def describe(comparison: dict[str, Any]) -> str:
-    from elmsign.benchmark.compare import side_by_side, verdict
     from elmsign.cli.summary import printable
+    from elmsign.scoring.compare import side_by_side, verdict
 
     first, *others = comparison["runs"]
     table = [["", *(run["name"] for run in comparison["runs"])]]

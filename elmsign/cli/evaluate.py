@@ -43,9 +43,9 @@ def command(
     runs_dir: Path,
 ) -> None:
     """Score a run, by default the last one trained from this folder."""
-    from elmsign.benchmark.evaluate import evaluate, evaluate_predictions
-    from elmsign.benchmark.gates import LARGEST_BARE_DROP, Gates, parse_share
     from elmsign.cli.summary import describe, describe_gate
+    from elmsign.scoring.evaluate import evaluate, evaluate_predictions
+    from elmsign.scoring.gates import LARGEST_BARE_DROP, Gates, parse_share
 
     gates = Gates(
         parse_share("--min-accuracy", min_accuracy),

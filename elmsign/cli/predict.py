@@ -18,9 +18,9 @@ def command(
     paths: tuple[Path, ...], run: Path | None, top: int, as_json: bool, runs_dir: Path
 ) -> None:
     """Classify images of cropped signs, given as files or folders."""
-    from elmsign.benchmark.predict import COLUMNS, predict
-    from elmsign.benchmark.runs import open_run
     from elmsign.files import print_csv
+    from elmsign.runs.folder import open_run
+    from elmsign.runs.predict import COLUMNS, predict
 
     results = predict(open_run(run, runs_dir), paths, top)
     found, failed = [], False

@@ -24,6 +24,6 @@ def command(folders: tuple[Path, ...], out: Path | None, data_dir: Path, runs_di
     By default it is about the last run trained from this folder. A RUN may also be a folder of
     results from eval.
     """
-    from elmsign.benchmark.report import report
+    from elmsign.report import report
 
     click.echo(report(folders, out=out, data_dir=data_dir, runs_dir=runs_dir))

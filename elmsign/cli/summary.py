@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from elmsign.benchmark.data import marks
-from elmsign.benchmark.evaluate import Evaluation
+from elmsign.runs.data import marks
+from elmsign.scoring.evaluate import Evaluation
 
 LISTED = 3
 

@@ -32,9 +32,9 @@ def command(
     """
     if not (config or settings):
         raise click.UsageError("Give --config FILE|PRESET, such as faces.yaml.")
-    from elmsign.benchmark.sweep import FailedCellsError, sweep
     from elmsign.config.grid import load_grid
     from elmsign.config.loading import parse_assignments
+    from elmsign.sweeps import FailedCellsError, sweep
 
     grid = load_grid(config, parse_assignments(settings))
     try:

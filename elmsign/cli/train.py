@@ -33,9 +33,9 @@ def command(
     """Fit a model, and print its run folder."""
     if not (config or settings):
         raise click.UsageError("Give --config FILE|PRESET, such as half.yaml, or --set KEY=VALUE.")
-    from elmsign.benchmark.runs import open_run
-    from elmsign.benchmark.train import train
     from elmsign.config.loading import ConfigSource, load_config, parse_assignments
+    from elmsign.runs.folder import open_run
+    from elmsign.runs.train import train
 
     source: ConfigSource = config
     overrides = parse_assignments(settings)

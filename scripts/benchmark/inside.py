@@ -11,10 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from elmsign.benchmark.data import open_data, split
-from elmsign.benchmark.feed import Feed
-from elmsign.benchmark.fitting import Fitting
-from elmsign.benchmark.plan import plan_fit
 from elmsign.config import rules
 from elmsign.config.loading import load_config, parse_assignments
 from elmsign.engines import cholesky
@@ -22,7 +18,11 @@ from elmsign.engines.blas import BlasSums
 from elmsign.engines.integer import IntegerSums
 from elmsign.engines.integer_layer import RoundedLayer
 from elmsign.engines.integer_products import STRIP, chosen, packed
+from elmsign.fit.feed import Feed
+from elmsign.fit.fitting import Fitting
+from elmsign.fit.plan import plan_fit
 from elmsign.machine import in_parallel, peak_memory_mib, threads
+from elmsign.runs.data import open_data, split
 
 PHASES: dict[str, list[tuple[object, str]]] = {
     "reading the rows": [(Feed, "read")],

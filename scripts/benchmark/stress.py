@@ -12,9 +12,9 @@ from scipy.ndimage import shift, zoom
 from scipy.special import expit
 
 from elmsign.arrays import Array, Picture
-from elmsign.benchmark import runs
-from elmsign.benchmark.evaluate import scored_rows
 from elmsign.features.crops import sign_box
+from elmsign.runs import folder as runs
+from elmsign.scoring.evaluate import scored_rows
 
 Random = np.random.Generator
 

@@ -9,9 +9,9 @@ from damage import damaged
 from sign_folders import score_answers, write_folders
 from tables import read_csv, sets
 
-from elmsign.benchmark.compare import mcnemar
-from elmsign.benchmark.results import open_results
 from elmsign.errors import DataError
+from elmsign.scoring.compare import mcnemar
+from elmsign.scoring.results import open_results
 
 
 def coin_tosses(lost, gained):

@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from sklearn import metrics as reference
 from tables import blobs, read_csv, sets, write_table
 
-from elmsign.benchmark.metrics import Scores
+from elmsign.scoring.metrics import Scores
 
 DEMO = ["train", "--config", "demo", "--set", "hidden=60"]
 

@@ -7,8 +7,9 @@ import pytest
 from sign_folders import score_answers, write_folders
 from tables import read_csv, sets
 
-from elmsign.benchmark import published, report
-from elmsign.benchmark.report import images as report_images
+from elmsign import report
+from elmsign.report import images as report_images
+from elmsign.scoring import published
 
 DEMO = ["train", "--config", "demo", "--set", "hidden=20"]
 SWEEP = ["sweep", "--config", "demo", *sets(grid="{hidden: [10, 30]}", repeats=2), "--out"]

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from tables import blobs, read_csv, write_table
 
-from elmsign.benchmark import runs
-from elmsign.benchmark.fitting import Fitting
-from elmsign.benchmark.sweep import fits as sweep_fits
+from elmsign.fit.fitting import Fitting
+from elmsign.runs import folder as runs
+from elmsign.sweeps import fits as sweep_fits
 
 BASE = "dataset: synthetic\nsubset: 0.1\nhidden: 20\nC: 10\n"
 GRID = BASE + "repeats: 2\ngrid: {method: [elm, raf]}"
@@ -25,7 +25,7 @@ def sweep(cli):
 @pytest.fixture(autouse=True)
 def no_plots(monkeypatch):
     """They take most of a small sweep's time, and have tests of their own."""
-    monkeypatch.setattr("elmsign.benchmark.sweep.write_plots", lambda _, ps: [[] for _ in ps])
+    monkeypatch.setattr("elmsign.sweeps.write_plots", lambda _, ps: [[] for _ in ps])
 
 
 @pytest.fixture

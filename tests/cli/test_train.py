@@ -7,7 +7,7 @@ import pytest
 from tables import blobs, read_csv, record, sets, write_table
 
 import elmsign
-from elmsign.benchmark import runs
+from elmsign.runs import folder as runs
 
 DEMO = ["train", "--config", "demo", "--set", "hidden=60"]
 

@@ -1,0 +1,1 @@
+"""Rows and settings in, a model out."""

@@ -1,0 +1,199 @@
+"""The two ways to fit one ELM. Both score parameters on held-out rows, then solve on all rows."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Protocol
+
+import numpy as np
+
+from elmsign.arrays import Array, Arrays
+from elmsign.elm import solvers
+from elmsign.elm.hidden import Layer
+from elmsign.elm.methods import Method, Parameters
+from elmsign.elm.search import Request
+from elmsign.elm.solvers import Readout
+from elmsign.elm.statistics import Statistics
+from elmsign.fit.feed import Feed, chunks_of
+from elmsign.progress import bar
+
+
+@dataclass
+class Clock:
+    """Seconds by phase."""
+
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[name] += time.perf_counter() - start
+
+
+class Spread(Protocol):
+    def __call__(
+        self, empty: Callable[[], Statistics], feed: Feed, chunks: list[Array]
+    ) -> Iterator[tuple[int, Arrays]]:
+        """Sum the chunks elsewhere. Yields, in order, a count of chunks and their state."""
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Fits that leave rows out, to score parameters on them."""
+
+    rows: Array
+    outputs: Callable[[Method, Parameters], Array]
+
+
+@dataclass
+class Primal:
+    """Streams the rows into statistics. The held-out fifth comes last, so one pass serves both."""
+
+    feed: Feed
+    empty: Callable[[], Statistics]
+    most_held_out: int
+    clock: Clock
+    earlier: Arrays | None = None
+    """The state of the run that this one continues."""
+    spread: Spread | None = None
+    after_chunk: Callable[[], None] = lambda: None
+    done: int = 0
+
+    def __post_init__(self) -> None:
+        held = self.feed.folds == 0
+        self.chunks = chunks_of(np.flatnonzero(~held))
+        self.first_held = len(self.chunks)
+        self.chunks += chunks_of(np.flatnonzero(held))
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        return self._fresh()
+
+    def _fresh(self) -> Statistics:
+        statistics = self.empty()
+        if self.earlier:
+            statistics.merge(self.earlier)
+        return statistics
+
+    def restore(self, done: int, state: Arrays) -> None:
+        self.done, self.statistics = done, self.empty()
+        self.statistics.merge(state)
+
+    @property
+    def rows_done(self) -> int:
+        return sum(map(len, self.chunks[: self.done]))
+
+    @property
+    def engine(self) -> str:
+        return self.statistics.H.sums.name
+
+    def _add(self, statistics: Statistics, chunk: Array) -> None:
+        with self.clock.phase("rows"):
+            values = self.feed.chunk(chunk)
+        with self.clock.phase("statistics"):
+            statistics.add(*values)
+
+    def _sum(self, chunks: list[Array]) -> Iterator[int]:
+        if self.spread:
+            for count, state in self.spread(self.empty, self.feed, chunks):
+                self.statistics.merge(state)
+                yield count
+        else:
+            for chunk in chunks:
+                self._add(self.statistics, chunk)
+                yield 1
+
+    def advance(self, stop: int | None = None) -> Statistics:
+        if chunks := self.chunks[self.done : stop]:
+            with bar("training", len(self.feed), initial=self.rows_done, delay=1) as progress:
+                for count in self._sum(chunks):
+                    self.done += count
+                    progress.update(self.rows_done - progress.n)
+                    self.after_chunk()
+        return self.statistics
+
+    def _without(self, fold: int) -> Statistics:
+        if fold == 0:
+            return self.advance(self.first_held)
+        statistics = self._fresh()
+        for chunk in chunks_of(np.flatnonzero(self.feed.folds != fold)):
+            self._add(statistics, chunk)
+        return statistics
+
+    def _held_out(self, s: Statistics, fold: int) -> tuple[Array, Array]:
+        rows = self.feed.held_out(fold)
+        rows = rows[:: math.ceil(len(rows) / self.most_held_out)]
+        H = np.empty((len(rows), s.layer.width), self.feed.encoder.dtype)
+        with self.clock.phase("held-out rows"):
+            for part in chunks_of(np.arange(len(rows))):
+                H[part[0] : part[-1] + 1] = s.H.sums.hidden(self.feed.read(rows[part]))
+        return rows, H
+
+    def start(self, request: Request) -> Parameters:
+        s = self.advance(self.first_held)
+        return request.start(s.H.variation, s)
+
+    def trials(self) -> Trials:
+        folds = [(s := self._without(f), *self._held_out(s, f)) for f in self.feed.trial_folds()]
+        return Trials(
+            np.concatenate([rows for _, rows, _ in folds]),
+            lambda method, p: np.concatenate(
+                [solvers.primal(s, method, p)(H) for s, _, H in folds]
+            ),
+        )
+
+    def solve(self, request: Request) -> tuple[Readout, Parameters]:
+        p = request.given(s := self.advance())
+        return solvers.primal(s, request.method, p), p
+
+
+class Dual:
+    """Holds the kernel matrix of all rows. With an RBF layer, that is H itself."""
+
+    def __init__(self, feed: Feed, X: Array, layer: Layer, classes: int, clock: Clock) -> None:
+        self.feed, self.layer = feed, layer
+        self.T = solvers.targets(feed.rows.labels, classes)
+        self.weights = feed.weights_of(np.arange(len(feed)))
+        self.engine = f"blas-{X.dtype}"
+        self.mean, self.target_mean = np.zeros(layer.width), np.zeros(classes)
+        with clock.phase("statistics"):
+            self.H = self.K = layer(X)
+            if layer.W is None:
+                self.mean = np.average(X, 0, self.weights)
+                self.target_mean = np.average(self.T, 0, self.weights)
+                self.H = X - self.mean
+            if layer.activation != "rbf":
+                self.K = solvers.linear_kernel(self.H)
+
+    def _alpha(self, rows: Array, p: Parameters) -> Array:
+        T = self.T[rows] - self.target_mean
+        return solvers.dual(self.K[np.ix_(rows, rows)], T, self.weights[rows], p)
+
+    def _outputs(self, folds: list[int], method: Method, p: Parameters) -> Array:
+        parts = []
+        for fold in folds:
+            held, rest = self.feed.held_out(fold), np.flatnonzero(self.feed.folds != fold)
+            alpha = self._alpha(rest, p).astype(self.K.dtype)
+            parts.append(self.K[np.ix_(held, rest)] @ alpha + self.target_mean)
+        return np.concatenate(parts)
+
+    def start(self, request: Request) -> Parameters:
+        # The trace of the centred K equals that of the scatter, which has L entries.
+        trace = (self.K.diagonal().mean() - self.K.mean()) * self.weights.sum()
+        return request.start(abs(trace) / self.layer.width)
+
+    def trials(self) -> Trials:
+        folds = self.feed.trial_folds()
+        rows = np.concatenate([self.feed.held_out(fold) for fold in folds])
+        return Trials(rows, partial(self._outputs, folds))
+
+    def solve(self, request: Request) -> tuple[Readout, Parameters]:
+        p = request.given()
+        alpha = self._alpha(np.arange(len(self.feed)), p)
+        beta = alpha if self.K is self.H else self.H.T @ alpha
+        return Readout(beta, self.target_mean - self.mean @ beta), p

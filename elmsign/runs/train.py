@@ -1,0 +1,179 @@
+"""`train`: from a config to a finished run folder."""
+
+import math
+import platform
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from elmsign import machine
+from elmsign.config import rules
+from elmsign.config.loading import ConfigSource, as_settings, as_yaml, load_config
+from elmsign.config.schema import DEFAULTS, Config
+from elmsign.errors import UsageError
+from elmsign.files import PathLike, replacing, write_arrays, write_json, write_text
+from elmsign.fit.fitting import Earlier, Fit, Fitting
+from elmsign.fit.plan import Plan, plan_fit
+from elmsign.fit.problems import Spread
+from elmsign.progress import log
+from elmsign.runs import folder as runs
+from elmsign.runs import online
+from elmsign.runs.checkpoints import Checkpoints, check_same_job
+from elmsign.runs.data import (
+    Data,
+    check_inputs,
+    inputs_of,
+    marks,
+    open_data,
+    open_test_data,
+    relabelled,
+    split,
+)
+from elmsign.version import VERSION
+
+
+def train(
+    config: ConfigSource = None,
+    *,
+    out: PathLike | None = None,
+    data_dir: PathLike | None = None,
+    runs_dir: PathLike | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+    scheduler: str | None = None,
+    **settings: Any,
+) -> Path:
+    """Train a run and return its folder.
+
+    `config` is a YAML file, a preset's name or a mapping, and `settings` override its keys.
+    """
+    c = load_config(config, settings)
+    if (resume or scheduler) and rules.is_dual_only(c):
+        raise UsageError(
+            "The dual solver holds all rows at once, so it cannot be resumed or distributed. "
+            "Run it without --resume and --scheduler."
+        )
+    if out is not None:
+        if c.continue_from and Path(out).resolve() == Path(c.continue_from):
+            raise UsageError(f"{out} is the run to continue, which stays as it is. Change --out.")
+        runs.check_target(Path(out), overwrite or resume)
+    c, data, earlier = _prepare(c, runs.data_folder(data_dir))
+    plan = plan_fit(c, data, primal=scheduler is not None)
+    plan.check_machine()
+
+    parent = runs.runs_folder(runs_dir)
+    found = out if out is not None else runs.unfinished_run(parent, c) if resume else None
+    if resume and found is None:
+        log.info("No unfinished run in %s has this config, so a new one starts.", parent)
+    folder = runs.new_folder(parent, runs.label(c.dataset)) if found is None else Path(found)
+    with _cluster(scheduler) as spread, runs.locked(folder):
+        runs.check_target(folder, overwrite or resume)
+        checkpoints = Checkpoints(folder)
+        if (folder / runs.RECORD).exists() and not overwrite:
+            record, fix = runs.open_run(folder).record, "Add --overwrite to replace that run."
+            check_same_job(folder / runs.RECORD, record, c, data.checksums, fix)
+            log.info("%s is finished already.", folder)
+        else:
+            checksums = dict(data.checksums)
+            if c.continue_from:
+                checksums["continued"] = runs.open_run(c.continue_from).record["model_fingerprint"]
+            checkpoints.start(c, checksums, resume)
+            log.info("%s", _announcement(plan, data))
+            fit = Fitting([plan], data, earlier, checkpoints, spread).one()
+            _save(folder, plan, data, fit, earlier)
+        checkpoints.clear()
+    runs.remember(folder)
+    return folder
+
+
+def _prepare(config: Config, data_dir: Path) -> tuple[Config, Data, Earlier | None]:
+    run = runs.open_run(config.continue_from) if config.continue_from else None
+    model = run.model() if run else None
+    dataset = open_data(config, data_dir, columns=model.columns if model else ())
+    config = rules.for_data(config, dataset.kind)
+    test_data = open_test_data(config, dataset, data_dir)
+    data, earlier = split(config, dataset, test_data), None
+    if run and model:
+        data, earlier = online.continuing(config, data, run, model)
+    if test_data:
+        # Test rows that cannot be scored should show before the fit, not after it.
+        other, rows = data.scored()
+        check_inputs(other, rows, inputs_of(dataset, data.train))
+        relabelled(rows, other, data.dataset.class_ids, data.dataset.class_names)
+    if rules.activation(config) in ("none", "rbf") and config.hidden != DEFAULTS.hidden:
+        log.info("There is no random layer here, so `hidden` and `activation` do not apply.")
+    return config, data, earlier
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[Spread | None]:
+    if address is None:
+        yield None
+        return
+    from elmsign.runs.cluster import connect
+
+    with connect(address) as cluster:
+        yield cluster.sum_rows
+
+
+def _announcement(plan: Plan, data: Data) -> str:
+    dataset, c = data.dataset, plan.config
+    jitter = f" and {c.augment:,} jittered ones" if c.augment else ""
+    size = f"{len(c.banks)} ELMs of up to" if len(c.banks) > 1 else "with"
+    return (
+        f"Training {c.method} on {len(data.train):,} rows{jitter} of {dataset.name}"
+        f"{marks(dataset.origin, dataset.note)}, {size} {plan.width:,} nodes, "
+        f"in about {plan.memory() / machine.MIB:,.0f} MiB."
+    )
+
+
+def _save(folder: Path, plan: Plan, data: Data, fit: Fit, earlier: Earlier | None) -> None:
+    config = plan.config
+    # An earlier run in this folder goes only when the large files of the new one are on disk.
+    with ExitStack() as staged:
+        fingerprint = fit.model.save(staged.enter_context(replacing(folder / runs.MODEL)))
+        if fit.state:
+            path = staged.enter_context(replacing(folder / runs.STATISTICS))
+            write_arrays(path, fit.state, online.STATISTICS_VERSION)
+        runs.remove_results(folder)
+    write_text(folder / runs.CONFIG, as_yaml(config))
+    members = [{k: "inf" if v == math.inf else v for k, v in p.items()} for p in fit.parameters]
+    record = {
+        "format_version": runs.FORMAT_VERSION,
+        "train_rows": len(data.train),
+        "jittered_rows": config.augment,
+        "earlier_rows": float(earlier.state["H.counts"].sum()) if earlier else 0,
+        "resumed_rows": fit.resumed_rows,
+        **members[0],
+        "parameters": members,
+        "temperature": fit.model.temperature,
+        "hidden": plan.width,
+        "solver": "dual" if plan.dual else "primal",
+        "engine": fit.engine,
+        "fit_seconds": fit.seconds,
+        "phase_seconds": fit.phase_seconds,
+        "peak_memory_mib": round(machine.peak_memory_mib(), 1),
+        "origin": data.dataset.origin,
+        "official_data": data.dataset.origin == "official",
+        "data_checksums": data.checksums,
+        "model_fingerprint": fingerprint,
+        "cpu": machine.cpu_name(),
+        "threads": config.threads or machine.threads(),
+        "blas": machine.blas_name(),
+        "versions": {
+            "elmsign": VERSION,
+            "python": platform.python_version(),
+            **{name: version(name) for name in ("numpy", "scipy")},
+        },
+        "config": as_settings(config),
+    }
+    write_json(folder / runs.RECORD, record)
+    log.info(
+        "Fitted in %.1f s by %s, with %s and a peak of %s MiB.",
+        fit.seconds,
+        fit.engine,
+        ", ".join(f"{key} = {value:g}" for key, value in fit.parameters[0].items()) or "no keys",
+        f"{record['peak_memory_mib']:,.0f}",
+    )
