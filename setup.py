@@ -1,14 +1,19 @@
-"""Builds the integer kernel where it can be built. Without it, BLAS gives the same sums."""
+"""Builds the kernels where they can be built. Without them, NumPy does their work."""
 
 import sys
+from pathlib import Path
 
 from setuptools import Extension, setup
 
+SOURCES = Path("elmsign/engines/kernels")
+
 # A plain shared library, loaded with ctypes, so that it needs no Python headers either.
 kernel = Extension(
-    "elmsign.engines._integer_kernel",
-    ["elmsign/engines/integer_kernel.c"],
+    "elmsign.engines._kernels",
+    sorted(map(str, SOURCES.glob("*.c"))),
+    depends=sorted(map(str, SOURCES.glob("*.h"))),
     extra_compile_args=["-O3", "-ffp-contract=off"],
+    libraries=["m"],
     optional=True,
 )
 

@@ -9,7 +9,7 @@ if [[ ! -x $python || ! -e .venv/bin/pip ]]; then
   "${PYTHON:-python3}" -m venv --clear .venv
 fi
 stamp=.venv/installed-${1:-core}
-wanted=$(cat pyproject.toml setup.py elmsign/engines/*.[ch] | cksum)
+wanted=$(cat pyproject.toml setup.py elmsign/engines/kernels/*.[ch] | cksum)
 if [[ ! -f $stamp || $(<"$stamp") != "$wanted" ]]; then
   echo "Installing elmsign into .venv" >&2
   "$python" -m pip install --quiet --editable ".${1:+[$1]}" >&2

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from elmsign.elm.hidden import no_layer, random_layer
-from elmsign.engines import integer
+from elmsign.engines import integer, native
 from elmsign.engines.integer_products import BlasProducts, KernelProducts, packed
 from elmsign.machine import using_threads
 
@@ -124,8 +124,10 @@ CHECKS = [
 ]
 
 if __name__ == "__main__":
+    built = ctypes.CDLL(sys.argv[1])
+    native.library = lambda: built
     for path in ("avx2", "vnni"):
         # The kernel never sees more than a chunk, so a million rows would only take time.
         for check in CHECKS[:-1]:
-            check(KernelProducts(path, ctypes.CDLL(sys.argv[1])))
+            check(KernelProducts(path))
         print(path)

@@ -4,16 +4,12 @@ Both compute leftᵀ (right − CENTRE) for (depth, width) bytes in 0..TOP. Each
 into its own form: an array with a row for each column, which may be cut at multiples of STRIP.
 """
 
-import ctypes
-import importlib.util
-import os
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.errors import UsageError
+from elmsign.engines import native
 
 TOP = 63
 """The highest level. With six bits, AVX2 can add 16 products before it has to widen the sum."""
@@ -73,10 +69,9 @@ class BlasProducts:
 
 @dataclass(frozen=True)
 class KernelProducts:
-    """The same four steps in integer_kernel.c. ctypes releases the GIL during each."""
+    """The same four steps in kernels/integer.c."""
 
     name: str
-    library: ctypes.CDLL
     item_bytes = 1
 
     def empty(self, depth: int, width: int, *, right: bool) -> Array:
@@ -87,20 +82,15 @@ class KernelProducts:
         return room[aligned : aligned + width * depth].reshape(width, depth)
 
     def pack(self, levels: Array, out: Array, *, right: bool) -> None:
-        self._call("pack", levels, _stride(levels), *levels.shape, out, *out.shape[::-1], right)
+        native.call("pack", levels, _stride(levels), *levels.shape, out, *out.shape[::-1], right)
 
     def multiply(self, left: Array, right: Array, out: Array, *, lower: bool = False) -> None:
         depth, vnni = left.shape[1], self.name == "vnni"
-        self._call("multiply", left, right, depth, out, _stride(out), *out.shape, lower, vnni)
+        native.call("multiply", left, right, depth, out, _stride(out), *out.shape, lower, vnni)
 
     def activate(self, sums: Array, lookup: Lookup, out: Array) -> None:
         terms = lookup.scale, lookup.low, lookup.totals, lookup.bias, lookup.table, lookup.limit
-        self._call("activate", sums, *sums.shape, *terms, out, _stride(out))
-
-    def _call(self, function: str, *values: Array | int) -> None:
-        getattr(self.library, f"elmsign_{function}")(
-            *(v.ctypes if isinstance(v, np.ndarray) else ctypes.c_int64(v) for v in values)
-        )
+        native.call("activate", sums, *sums.shape, *terms, out, _stride(out))
 
 
 Products = BlasProducts | KernelProducts
@@ -119,26 +109,9 @@ def packed(products: Products, levels: Array, *, right: bool) -> Array:
     return operand
 
 
-@cache
-def available() -> dict[str, Products]:
-    """The paths that this installation and this CPU can run, the fastest last."""
-    paths: dict[str, Products] = {"blas": BlasProducts()}
-    built = importlib.util.find_spec("elmsign.engines._integer_kernel")
-    if built and built.origin:
-        library = ctypes.CDLL(built.origin)
-        for name in ("avx2", "vnni")[: library.elmsign_paths()]:
-            paths[name] = KernelProducts(name, library)
-    return paths
+def on_path(path: str) -> Products:
+    return BlasProducts() if path == "blas" else KernelProducts(path)
 
 
 def chosen() -> Products:
-    """The path that ELMSIGN_KERNEL names, or else the fastest."""
-    paths = available()
-    name = os.environ.get("ELMSIGN_KERNEL", "").strip().lower() or list(paths)[-1]
-    if name not in paths:
-        raise UsageError(
-            f"ELMSIGN_KERNEL is '{name}', but only {' and '.join(paths)} can run here. avx2 and "
-            "vnni need a CPU with those instructions, and GCC or Clang when elmsign is installed. "
-            "Unset it to use the fastest path."
-        )
-    return paths[name]
+    return on_path(native.chosen())

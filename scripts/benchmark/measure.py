@@ -12,7 +12,7 @@ from statistics import mean, median, stdev
 from fits import Bench, C, Result, python
 
 from elmsign.datasets import open_dataset
-from elmsign.engines.integer_products import available
+from elmsign.engines.native import available
 from elmsign.errors import ElmsignError
 from elmsign.machine import cores, cpu_name
 

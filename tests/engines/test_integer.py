@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from elmsign.elm.hidden import named_layer, no_layer, random_layer
 from elmsign.engines import integer
 from elmsign.engines.integer import IntegerSums, bytes_needed
-from elmsign.engines.integer_products import available
+from elmsign.engines.integer_products import on_path
+from elmsign.engines.native import available
 from elmsign.errors import UsageError
 
 FORMULAS = {
@@ -19,9 +20,9 @@ FORMULAS = {
 }
 
 
-@pytest.fixture(params=list(available()))
+@pytest.fixture(params=available())
 def products(request):
-    return available()[request.param]
+    return on_path(request.param)
 
 
 @pytest.fixture
@@ -120,6 +121,6 @@ def test_the_environment_chooses_the_path(products, monkeypatch):
 
 
 def test_a_path_that_cannot_run_is_a_usage_error(monkeypatch):
-    monkeypatch.setenv("ELMSIGN_KERNEL", "neon")
-    with pytest.raises(UsageError, match="ELMSIGN_KERNEL is 'neon', but only blas"):
+    monkeypatch.setenv("ELMSIGN_KERNEL", "mmx")
+    with pytest.raises(UsageError, match="ELMSIGN_KERNEL is 'mmx', but only blas"):
         IntegerSums(level_layer(2), 1, round_inputs=False)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from elmsign.engines.integer_products import available
+from elmsign.engines.native import available
 
 ROOT = Path(__file__).parents[2]
-KERNEL = Path("elmsign/engines/integer_kernel.c")
+KERNEL = Path("elmsign/engines/kernels/integer.c")
 
 needs_gcc_and_avx2 = pytest.mark.skipif(
     not (sys.platform == "linux" and shutil.which("gcc"))
@@ -26,7 +26,6 @@ static void add_fours(int *restrict sum, const unsigned char *u, const signed ch
     for (int k = 0; k < 16; k++, u += 4, s += 4)
         sum[k] += u[0] * s[0] + u[1] * s[1] + u[2] * s[2] + u[3] * s[3];
 }
-#define VNNI
 #define ADD_FOURS(sum, u, s) { lanes16 r = s; add_fours((int *)&sum, (void *)&u, (void *)&r); }
 """
 
@@ -59,9 +58,21 @@ def test_both_tiles_pass_under_address_and_undefined_sanitizers(tmp_path):
 
 
 def test_building_needs_no_compiler(tmp_path):
-    (tmp_path / KERNEL).parent.mkdir(parents=True)
-    for file in (KERNEL, "setup.py"):
-        shutil.copy(ROOT / file, tmp_path / file)
+    shutil.copytree(ROOT / KERNEL.parent, tmp_path / KERNEL.parent)
+    shutil.copy(ROOT / "setup.py", tmp_path)
     no_compiler = os.environ | {"CC": str(tmp_path / "no-compiler")}
     run(sys.executable, "setup.py", "build_ext", "--inplace", cwd=tmp_path, env=no_compiler)
-    assert not list(tmp_path.rglob("_integer_kernel*"))
+    assert not list(tmp_path.rglob("_kernels*"))
+
+
+def test_a_library_that_cannot_load_leaves_blas(tmp_path):
+    (tmp_path / "_kernels.so").write_bytes(b"built for another machine")
+    script = f"""
+from elmsign import engines
+engines.__path__.insert(0, {str(tmp_path)!r})
+from elmsign import ELMClassifier
+from elmsign.engines.native import available
+model = ELMClassifier(9, C=1, precision="int8").fit([[0], [1]] * 9, [0, 1] * 9)
+print(available(), model.predict([[1]]))
+"""
+    assert run(sys.executable, "-c", script) == "['blas'] [1]"

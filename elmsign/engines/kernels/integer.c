@@ -6,13 +6,12 @@
  * steps of four rows: the four bytes of one column lie together, as the multiply instructions take
  * them. Left operands are unsigned, 0..63, and right operands are signed, -32..31.
  */
-#if defined(__x86_64__) && defined(__GNUC__)
+#include "paths.h"
+#if HAS_AVX2
 
 #include <immintrin.h>
-#include <stdint.h>
 #include <string.h>
 
-typedef int64_t count;
 typedef int32_t lanes16 __attribute__((vector_size(64), may_alias));
 
 enum {
@@ -24,15 +23,16 @@ enum {
     TABLE = 4096 /* entries in an activation table */
 };
 
-#define AVX2 __attribute__((target("avx2")))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 /* A tile's sums stay in registers only if the loops over them are unrolled. */
 #define UNROLLED _Pragma("GCC unroll 8")
 
 /* The inner steps are assembly, since GCC spills the sums when they are intrinsics. The tests
- * define these two macros in plain C, to run the VNNI tile on any CPU. */
-#ifndef VNNI
-#define VNNI __attribute__((target("avx512f,avx512vnni")))
+ * define ADD_FOURS in plain C, to run the VNNI tile on any CPU. */
+#ifdef ADD_FOURS
+#undef VNNI
+#define VNNI
+#else
 #define ADD_FOURS(sum, u, s) __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(u), "v"(s))
 #endif
 #define PAIRS(sum, u, s) __asm__ volatile("vpmaddubsw %2, %1, %0" : "=x"(sum) : "x"(u), "x"(s))
@@ -43,12 +43,6 @@ enum {
                          : "+x"(sum), "=x"(pairs)                  \
                          : "x"(u), "x"(s));                        \
     } while (0)
-
-/* 0 for neither path, 1 for AVX2, 2 for both. */
-int elmsign_paths(void) {
-    if (!__builtin_cpu_supports("avx2")) return 0;
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vnni") ? 2 : 1;
-}
 
 static inline int32_t four_bytes(const uint8_t *from) {
     int32_t word;
@@ -173,6 +167,4 @@ AVX2 void elmsign_activate(const int32_t *sums, count rows, count columns, const
         }
 }
 
-#else
-int elmsign_paths(void) { return 0; }
 #endif
