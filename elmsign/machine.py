@@ -4,22 +4,21 @@ import os
 import platform
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
-
-import psutil
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller below finds it)
-from threadpoolctl import ThreadpoolController
+from typing import Any, TypeVar
 
 MIB = 2**20
 T = TypeVar("T")
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+# With Apple's Accelerate, NumPy raises these on sound products. Results are checked for overflow.
+warnings.filterwarnings("ignore", ".* encountered in matmul", RuntimeWarning, r"elmsign\.")
 
 
 @cache
@@ -31,24 +30,43 @@ def cores() -> int:
 
 
 def threads() -> int:
-    """How many threads the current job may use."""
-    return _threads.get() or cores()
+    """How many threads the current job may use: by default, no more than the user allows BLAS."""
+    if count := _threads.get():
+        return count
+    # Accelerate cannot be asked, so the variables are read too.
+    names = "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
+    limits = [*map(_number, names), *(blas.num_threads for blas in _blas())]
+    return min(filter(None, [cores(), *limits]))
+
+
+def _number(variable: str) -> int:
+    return int(re.split(r"\D", "0" + os.environ.get(variable, "").strip())[0])
 
 
 @cache
-def _pools() -> ThreadpoolController:
-    return ThreadpoolController()
+def _scan(with_scipy: bool) -> list[Any]:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _blas() -> list[Any]:
+    """The loaded BLAS libraries. SciPy brings its own, so that calls for a second look."""
+    return _scan("scipy.linalg._fblas" in sys.modules)
 
 
 @contextmanager
 def using_threads(count: int | None) -> Iterator[None]:
     """Hold BLAS and `in_parallel` to `count` threads. None keeps the present limit."""
-    token = _threads.set(count or threads())
-    try:
-        with _pools().limit(limits=threads()):
-            yield
-    finally:
-        _threads.reset(token)
+    count = count or threads()
+    with ExitStack() as undo:
+        undo.callback(_threads.reset, _threads.set(count))
+        for blas in _blas():
+            # Jobs in other threads share the limit, and must not put back each other's.
+            if blas.num_threads != count:
+                undo.callback(blas.set_num_threads, blas.num_threads)
+                blas.set_num_threads(count)
+        yield
 
 
 def in_parallel(work: Callable[[slice], T], total: int, step: int) -> list[T]:
@@ -57,24 +75,41 @@ def in_parallel(work: Callable[[slice], T], total: int, step: int) -> list[T]:
     The slices do not depend on the thread count, so neither does the result.
     """
     parts = [slice(start, min(start + step, total)) for start in range(0, total, step)]
-    with _pools().limit(limits=1):
-        if threads() == 1 or len(parts) < 2:
+    if len(parts) < 2 and not _threads.get():
+        return [work(part) for part in parts]
+    count = min(threads(), len(parts))
+    with using_threads(1):
+        if count < 2:
             return [work(part) for part in parts]
-        with ThreadPoolExecutor(threads(), "", _threads.set, (1,)) as pool:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(count, "", _threads.set, (1,)) as pool:
             return list(pool.map(work, parts))
 
 
 def _linux_value(file: str, pattern: str) -> str | None:
     path = Path(file)
-    found = re.search(pattern, path.read_text(), re.MULTILINE) if path.exists() else None
+    found = re.search(pattern, path.read_text(), re.MULTILINE) if os.access(path, os.R_OK) else None
     return found[1] if found else None
 
 
+def _memory_limits(root: str = "") -> Iterator[int]:
+    """Those of a Slurm job, and of this process's cgroup and each one above it. 0 is no limit."""
+    yield MIB * _number("SLURM_MEM_PER_NODE")
+    yield MIB * _number("SLURM_MEM_PER_CPU") * _number("SLURM_CPUS_ON_NODE")
+    for controller, file in ("", "memory.max"), ("memory", "memory.limit_in_bytes"):
+        own = Path(_linux_value(f"{root}/proc/self/cgroup", rf"^\d+:{controller}:(.+)") or "/")
+        for group in own, *own.parents:
+            limit = _linux_value(f"{root}/sys/fs/cgroup/{controller}{group}/{file}", r"^(\d+)")
+            yield int(limit or 0)
+
+
 def free_memory() -> int:
-    """Bytes that this process can have, with what it holds, within its container's limit."""
+    """Bytes that this process can have, with what it holds, within its job's limits."""
+    import psutil
+
     free = psutil.virtual_memory().available + psutil.Process().memory_info().rss
-    limit = _linux_value("/sys/fs/cgroup/memory.max", r"^(\d+)")
-    return int(min(free, int(limit)) if limit else free)
+    return min(filter(None, [free, *_memory_limits()]))
 
 
 def peak_memory_mib() -> float:
@@ -83,6 +118,8 @@ def peak_memory_mib() -> float:
     if kib := _linux_value("/proc/self/status", r"^VmHWM:\s*(\d+)"):
         return int(kib) / 1024
     if sys.platform == "win32":
+        import psutil
+
         return psutil.Process().memory_info().peak_wset / MIB
     import resource
 
@@ -96,6 +133,7 @@ def cpu_name() -> str:
 
 def blas_name() -> str:
     """The BLAS library, with the kernel that it chose for this CPU."""
-    found = _pools().select(user_api="blas").info()
-    names = {f"{lib['internal_api']} {lib.get('architecture', '')}".strip() for lib in found}
-    return ", ".join(sorted(names)) or "unknown"
+    import numpy as np
+
+    names = {f"{lib.internal_api} {getattr(lib, 'architecture', '')}".strip() for lib in _blas()}
+    return ", ".join(sorted(names)) or np.show_config("dicts")["Build Dependencies"]["blas"]["name"]

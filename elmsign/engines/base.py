@@ -7,6 +7,14 @@ import numpy as np
 
 from elmsign.arrays import Array, Arrays
 from elmsign.engines.cholesky import solve_in_place
+from elmsign.machine import MIB
+
+
+def torch_bytes(device: str, width: int, inputs: int, item_bytes: int) -> int:
+    """The host memory that PyTorch adds to a fit: itself and, on the CPU, its copies."""
+    if device == "torch-cpu":
+        return 250 * MIB + item_bytes * width * (2 * width + inputs)
+    return 0 if device == "cpu" else 1500 * MIB  # A guess for CUDA's libraries, not measured.
 
 
 class Layer(Protocol):

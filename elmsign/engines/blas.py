@@ -2,10 +2,10 @@
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.linalg import get_blas_funcs
 
 from elmsign.arrays import Array, Arrays
 from elmsign.engines.base import Layer, Sums
+from elmsign.engines.cholesky import add_square
 from elmsign.machine import in_parallel
 
 BLOCK = 256
@@ -61,8 +61,7 @@ class BlasSums(FloatSums):
 
     def _add_square(self, H: Array) -> None:
         np.fill_diagonal(self.matrix, self.diagonal)
-        syrk = get_blas_funcs("syrk", (self.matrix,))
-        syrk(1.0, H.T, beta=1.0, c=self.matrix, overwrite_c=True)
+        add_square(self.matrix, H)
         self.diagonal = self.matrix.diagonal().copy()
 
     def scatter(self) -> Array:

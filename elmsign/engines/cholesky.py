@@ -1,13 +1,31 @@
-"""A Cholesky solve that works in one triangle and leaves the other alone."""
+"""Squares and Cholesky solves of any size, which work in one triangle."""
 
 import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from elmsign.arrays import Array
+from elmsign.machine import using_threads
 
-# OpenBLAS's potrf has crashed the process at n = 32,000, so larger matrices go block by block.
-_MOST_AT_ONCE = 24_000
-_BLOCK = 2048
+# OpenBLAS's threaded syrk overruns its buffer from about n = 15,500 in float64, and ends the
+# process. potrf and NumPy's `A.T @ A` call it too, so larger matrices go block by block.
+_MOST_AT_ONCE = 10_000
+_BLOCK = 1024
+
+
+@using_threads(None)
+def add_square(A: Array, H: Array) -> None:
+    """Add HᵀH to the upper triangle of the Fortran-ordered A. The lower one may change too."""
+    if len(A) <= _MOST_AT_ONCE:
+        get_blas_funcs("syrk", (A,))(1.0, H.T, beta=1.0, c=A, overwrite_c=True)
+        return
+    for start in range(0, len(A), _BLOCK):
+        stop = start + _BLOCK
+        A.T[start:stop, :stop] += H[:, start:stop].T @ H[:, :stop]
+
+
+def square(H: Array) -> Array:
+    """HᵀH, in C order."""
+    return H.T @ (H if H.shape[1] <= _MOST_AT_ONCE else H.copy("K"))
 
 
 def workspace_bytes(n: int, item_bytes: int) -> int:
@@ -15,12 +33,12 @@ def workspace_bytes(n: int, item_bytes: int) -> int:
     return 0 if n <= _MOST_AT_ONCE else (n + 4 * _BLOCK) * _BLOCK * item_bytes
 
 
+@using_threads(None)
 def solve_in_place(A: Array, ridge: float | Array, B: Array) -> Array:
     """(A + diag(ridge))⁻¹ B in float64, from the lower triangle of A, which becomes its factor."""
     A[np.diag_indices_from(A)] += ridge
-    factor = _factor(A) if len(A) <= _MOST_AT_ONCE else _factor_in_blocks(A)
     potrs = get_lapack_funcs("potrs", (A,))
-    return np.asarray(potrs(factor, B.astype(A.dtype), lower=True)[0], np.float64)
+    return np.asarray(potrs(factor(A), B.astype(A.dtype), lower=True)[0], np.float64)
 
 
 def _factor(A: Array) -> Array:
@@ -30,8 +48,10 @@ def _factor(A: Array) -> Array:
     return factor
 
 
-def _factor_in_blocks(A: Array) -> Array:
-    """Factor a block of columns at a time, after taking off what the earlier ones explain."""
+def factor(A: Array) -> Array:
+    """Turn the lower triangle of A into its Cholesky factor, or raise LinAlgError."""
+    if len(A) <= _MOST_AT_ONCE:
+        return _factor(A)
     trsm = get_blas_funcs("trsm", (A,))
     for start in range(0, len(A), _BLOCK):
         own, below = slice(start, start + _BLOCK), slice(start + _BLOCK, None)

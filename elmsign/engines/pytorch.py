@@ -1,7 +1,7 @@
 """The PyTorch engine: the hidden layer, the Gram matrix and the solve on a GPU, or on the CPU."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -41,20 +41,27 @@ def check_device(device: str, needed: int) -> None:
 
 
 @contextmanager
-def _enough_memory() -> Iterator[None]:
+def _on_device() -> Iterator[None]:
+    """Rule out TF32, whose ten bits spoil the Gram matrix, and explain a lack of memory."""
+    before = "high"
+    with suppress(RuntimeError):  # PyTorch refuses to say, once its newer switch has allowed TF32.
+        before = torch.get_float32_matmul_precision()
     try:
+        torch.set_float32_matmul_precision("highest")
         yield
     except torch.cuda.OutOfMemoryError:
         raise DataError(
             "The GPU ran out of memory. Stop other jobs on it, lower `hidden`, "
             "or set `device: cpu`."
         ) from None
+    finally:
+        torch.set_float32_matmul_precision(before)
 
 
 class TorchSums(FloatSums):
     """Keeps the scatter in the lower triangle of a matrix on the device."""
 
-    @_enough_memory()
+    @_on_device()
     def __init__(self, layer: Layer, classes: int, dtype: str, device: str) -> None:
         super().__init__(layer, classes)
         if layer.W is not None and layer.activation not in (*ACTIVATIONS, "raf"):
@@ -81,11 +88,11 @@ class TorchSums(FloatSums):
             return theta.square_().mul_(-self.b).exp_()
         return ACTIVATIONS[self.layer.activation](torch.addmm(self.b, X, self.W))
 
-    @_enough_memory()
+    @_on_device()
     def hidden(self, X: Array) -> Array:
         return self._hidden(X).cpu().numpy()
 
-    @_enough_memory()
+    @_on_device()
     def add(self, X: Array, labels: Array, weights: Array | None = None) -> None:
         H, members = self._hidden(X), self.membership(labels, weights)
         counts, a = members.sum(axis=1), self._send(members.sum(axis=0))
@@ -103,14 +110,14 @@ class TorchSums(FloatSums):
             stop = start + BLOCK
             self.matrix[start:stop, :stop].addmm_(H[:, start:stop].T, H[:, :stop])
 
-    @_enough_memory()
+    @_on_device()
     def scatter(self) -> Array:
         return self.matrix.T.clone(memory_format=torch.contiguous_format).cpu().numpy().T
 
     def _triangle(self) -> Any:
         return torch.ones_like(self.matrix, dtype=torch.bool).tril_().cpu().numpy()
 
-    @_enough_memory()
+    @_on_device()
     def state(self) -> dict[str, Array]:
         return {
             "counts": self.counts.copy(),
@@ -118,7 +125,7 @@ class TorchSums(FloatSums):
             "scatter": self.matrix.cpu().numpy()[self._triangle()],
         }
 
-    @_enough_memory()
+    @_on_device()
     def merge(self, state: Arrays) -> None:
         other = np.zeros(self.matrix.shape, state["scatter"].dtype)
         other[self._triangle()] = state["scatter"]
@@ -132,7 +139,7 @@ class TorchSums(FloatSums):
     def mean_diagonal(self) -> float:
         return float(self.matrix.diagonal().mean())
 
-    @_enough_memory()
+    @_on_device()
     def solve(self, ridge: float, B: Array) -> Array:
         A = self.matrix.clone()
         A.diagonal().add_(ridge)

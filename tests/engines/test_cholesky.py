@@ -37,3 +37,11 @@ def test_an_indefinite_matrix_is_refused(where):
     A[where, where] = -1
     with pytest.raises(np.linalg.LinAlgError):
         cholesky.solve_in_place(A, 0.5, np.ones((40, 1)))
+
+
+def test_squares():
+    H = np.random.default_rng(0).normal(size=(9, 37))
+    A, expected = np.ones((37, 37), order="F"), np.einsum("ki,kj->ij", H, H)
+    cholesky.add_square(A, H)
+    assert_allclose(np.triu(A), np.triu(expected + 1), atol=1e-13)
+    assert_allclose(cholesky.square(H), expected, atol=1e-13)

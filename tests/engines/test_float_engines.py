@@ -65,3 +65,18 @@ def test_too_little_gpu_memory(cli, monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2**20, 2**30))
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda: 0)
     assert "1 MiB are free" in cli("train", "--config", "demo", *sets(device="cuda"), code=3).err
+
+
+def test_pytorch_multiplies_without_tf32_and_leaves_the_users_choice(monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        pytorch.TorchSums,
+        "_add_square",
+        lambda *_: seen.append(torch.get_float32_matmul_precision()),
+    )
+    torch.set_float32_matmul_precision("high")
+    try:
+        Engine("float32", "torch-cpu").sums(no_layer(2), 1).add(np.eye(2), np.zeros(2, int))
+        assert (seen, torch.get_float32_matmul_precision()) == (["highest"], "high")
+    finally:
+        torch.set_float32_matmul_precision("highest")
