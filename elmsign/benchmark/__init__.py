@@ -1,1 +1,1 @@
-"""Train, evaluate, sweep, compare and report, and the folders that they write."""
+"""Only the names that an ELMClassifier pickled by elmsign 0.1 refers to."""

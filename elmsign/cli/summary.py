@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from elmsign.runs.data import marks
+from elmsign.datasets.rows import marks
 from elmsign.scoring.evaluate import Evaluation
 
 LISTED = 3

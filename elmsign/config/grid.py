@@ -11,10 +11,11 @@ from typing import Any, TypeAlias
 
 from pydantic import TypeAdapter, ValidationError
 
-from elmsign.config import rules
-from elmsign.config.loading import ConfigSource, read_settings, typed
-from elmsign.config.schema import Config, Count
+from elmsign.config.loading import ConfigSource, checked, read_settings, typed
+from elmsign.config.schema import Config
 from elmsign.errors import ElmsignError, UsageError
+from elmsign.fit import rules
+from elmsign.fit.settings import Count
 from elmsign.progress import log
 
 MOST_CELLS = 100_000
@@ -102,12 +103,12 @@ def _cell(keys: tuple[str, ...], listed: Axes, config: Config) -> Cell:
         for key in keys
     )
     with in_cell(keys, point):
-        if rules.is_online(config):
+        if config.online:
             raise UsageError(
                 "A sweep keeps no models, so it cannot learn online. "
                 "Remove `keep_statistics` and `continue_from`."
             )
-        return Cell(point, rules.check(rules.without_foreign_keys(config)))
+        return Cell(point, checked(rules.without_foreign_keys(config)))
 
 
 def _repeats(value: Any, where: str) -> int:

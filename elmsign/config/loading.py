@@ -2,18 +2,17 @@
 
 import difflib
 import os
-import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import yaml
-from pydantic import ValidationError
 
-from elmsign.config import rules
 from elmsign.config.schema import KEYS, Config
 from elmsign.datasets.catalog import KINDS
+from elmsign.datasets.rows import Kind
 from elmsign.errors import UsageError
+from elmsign.fit import rules
 
 MAX_BYTES = 2**20
 SWEEP_KEYS = ("grid", "repeats")
@@ -143,24 +142,32 @@ def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def typed(values: Mapping[str, Any], where: object = "config") -> Config:
-    """A Config whose single values are valid. `rules.check` looks at their combination."""
+    """A Config whose single values are valid. `checked` looks at their combination."""
     if any(key in values for key in SWEEP_KEYS):
         raise UsageError(f"{where}: `grid` and `repeats` make a sweep. Run it with elmsign sweep.")
-    try:
-        return Config(**values)
-    except ValidationError as failure:
-        error = failure.errors(include_input=False)[0]
-        key = str(error["loc"][0])
-        own = error["type"] == "value_error"
-        expected = error["ctx"]["error"] if own else Config.model_fields[key].description
-        shown = reprlib.repr(values[key])
-        raise UsageError(f"{where}: `{key}` is {shown}, but it must be {expected}.") from None
+    return Config.typed(values, where)
+
+
+def checked(c: Config) -> Config:
+    """Refuse what cannot work, as far as that shows without the data."""
+    if c.forget and not c.continue_from:
+        raise UsageError(
+            "`forget` applies to an earlier run's rows. "
+            "Add --continue-from RUN, or remove `forget`."
+        )
+    if c.per_class and c.test_dataset:
+        raise UsageError("`per_class` and `test_dataset` both choose the test rows. Remove one.")
+    return for_data(c, KINDS[c.dataset]) if c.dataset in KINDS else rules.check(c)
+
+
+def for_data(c: Config, kind: Kind) -> Config:
+    return rules.for_kind(c, kind, c.dataset)
 
 
 def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:
     named = [os.fspath(source)] if isinstance(source, str | os.PathLike) else []
     where = " with ".join(named + ["--set"] * bool(overrides)) or "config"
-    return rules.check(typed(read_settings(source, overrides or {}), where))
+    return checked(typed(read_settings(source, overrides or {}), where))
 
 
 def as_settings(config: Config) -> dict[str, Any]:

@@ -1,34 +1,34 @@
 """Fetch and verify data, read each format, choose subsets and splits."""
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from elmsign.datasets.catalog import KINDS
 from elmsign.datasets.downloads import download
 from elmsign.datasets.prepared import Prepared
-from elmsign.datasets.rows import Dataset
+from elmsign.datasets.rows import Dataset, Reading
 from elmsign.datasets.synthetic import open_synthetic
 
 __all__ = ["download", "open_dataset"]
 
 
-def open_dataset(
-    name: str,
-    *,
-    data_dir: Path,
-    features: str | None = None,
-    label_column: str | None = None,
-    group_column: str | None = None,
-    columns: Sequence[str] = (),
-) -> Dataset:
-    """Open a built-in data set, or else the user's own at the path `name`. Never downloads."""
+def open_dataset(dataset: str, *, data_dir: Path, **how: Any) -> Dataset:
+    """Open a built-in data set, or else the user's own at that path. Never downloads.
+
+    `how` holds fields of a Reading.
+    """
+    name, reading = dataset, Reading(dataset, **how)
     if name == "synthetic":
         return open_synthetic()
     if name in KINDS:
-        return Prepared(Path(data_dir).absolute(), name).open(features)
+        return Prepared(Path(data_dir).absolute(), name).open(reading.features)
 
     from elmsign.datasets.own import open_own
 
+    columns = reading.like.columns if reading.like else ()
     return open_own(
-        Path(name), label_column=label_column, group_column=group_column, columns=columns
+        Path(name),
+        label_column=reading.label_column,
+        group_column=reading.group_column,
+        columns=columns,
     )

@@ -4,9 +4,11 @@ import errno
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from elmsign.errors import DataError
+from elmsign.files import locked
 from elmsign.progress import log
 
 _MORE_SPACE = "Free some space and run the command again, or choose another --data-dir."
@@ -24,21 +26,10 @@ def check_space(folder: Path, needed: int, purpose: str) -> None:
 @contextmanager
 def writing_to(data_dir: Path, command: str) -> Iterator[None]:
     """Be the folder's only writer. The system frees the lock of a killed process."""
-    from filelock import FileLock, Timeout
-
+    waiting = partial(log.info, "Waiting for another elmsign that is writing to %s.", data_dir)
     try:
-        data_dir.mkdir(parents=True, exist_ok=True)
-        # Other users of a shared folder must be able to open the lock file too.
-        lock = FileLock(data_dir / ".elmsign.lock", mode=0o666)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            log.info("Waiting for another elmsign that is writing to %s.", data_dir)
-            lock.acquire()
-        try:
+        with locked(data_dir / ".elmsign.lock", waiting):
             yield
-        finally:
-            lock.release()
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise DataError(

@@ -1,4 +1,6 @@
-"""GTSRB's 43 classes and their six official groups."""
+"""GTSRB's 43 classes, their six official groups and their mirror images."""
+
+from elmsign.datasets.classes import Classes
 
 CLASS_NAMES: tuple[str, ...] = (
     "speed limit 20",
@@ -54,3 +56,14 @@ GROUPS: dict[str, tuple[int, ...]] = {
     "danger": (11, *range(18, 32)),
     "unique": (12, 13, 14, 17),
 }
+_SYMMETRIC = (11, 12, 13, 15, 17, 18, 22, 26, 30, 35)
+_PAIRS = ((19, 20), (33, 34), (36, 37), (38, 39))
+_MIRRORS = {c: c for c in _SYMMETRIC} | dict(_PAIRS) | {b: a for a, b in _PAIRS}
+GTSRB = Classes(tuple(range(len(CLASS_NAMES))), CLASS_NAMES, True, GROUPS, _MIRRORS)
+
+
+def recognized(ids: tuple[int, ...], names: tuple[str, ...]) -> Classes:
+    """The classes of a stored file that holds only their ids and names."""
+    if names[: len(GTSRB)] == GTSRB.names:
+        return Classes(ids, names, True, GROUPS, _MIRRORS)
+    return Classes(ids, names)

@@ -1,12 +1,12 @@
 """From users' labels, which are numbers or words, to classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from elmsign.arrays import Array
+from elmsign.datasets.classes import Classes
 from elmsign.datasets.numerals import is_number, whole_number
 from elmsign.datasets.tables import clean, examples, key
 from elmsign.errors import DataError
@@ -25,21 +25,16 @@ def class_name(label: str) -> str:
     return text if whole is None else str(whole)
 
 
-@dataclass(frozen=True)
-class Classes:
-    ids: tuple[int, ...]
-    names: tuple[str, ...]
-
-    def positions(self, labels: Sequence[str], path: Path) -> Array:
-        """Each label's position among these classes."""
-        known = {name: position for position, name in enumerate(self.names)}
-        names = {label: class_name(label) for label in set(labels)}
-        if unseen := sorted(set(names.values()) - set(known)):
-            raise DataError(
-                f"{path} has test labels that no training row has: {examples(unseen)}. "
-                "Add training rows for them, or remove them from the test set."
-            )
-        return np.array([known[names[label]] for label in labels], dtype=np.intp)
+def label_positions(labels: Sequence[str], classes: Classes, path: Path) -> Array:
+    """Each label's position among the classes."""
+    known = {name: position for position, name in enumerate(classes.names)}
+    names = {label: class_name(label) for label in set(labels)}
+    if unseen := sorted(set(names.values()) - set(known)):
+        raise DataError(
+            f"{path} has test labels that no training row has: {examples(unseen)}. "
+            "Add training rows for them, or remove them from the test set."
+        )
+    return np.array([known[names[label]] for label in labels], dtype=np.intp)
 
 
 def find_classes(labels: Sequence[str], path: Path) -> Classes:

@@ -140,8 +140,8 @@ def _row_positions(ids: list[str], names: list[str], path: Path) -> list[int]:
 
 
 def _class_positions(classes: list[str], dataset: Dataset, path: Path) -> list[int]:
-    ids = {class_id: position for position, class_id in enumerate(dataset.class_ids)}
-    names = {name: position for position, name in enumerate(dataset.class_names)}
+    ids = {class_id: position for position, class_id in enumerate(dataset.schema.classes.ids)}
+    names = {name: position for position, name in enumerate(dataset.schema.classes.names)}
     counts = Counter(map(key, names))
     alike = {key(name): position for name, position in names.items() if counts[key(name)] == 1}
     given = dict.fromkeys(classes)

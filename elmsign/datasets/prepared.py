@@ -14,9 +14,10 @@ import numpy as np
 
 from elmsign.datasets.catalog import ARCHIVES, HOG_WIDTHS, KINDS
 from elmsign.datasets.checksums import file_sum
+from elmsign.datasets.classes import Classes
 from elmsign.datasets.disk import check_space, writing_to
-from elmsign.datasets.gtsrb import CLASS_NAMES
-from elmsign.datasets.rows import Dataset, Origin
+from elmsign.datasets.gtsrb import GTSRB
+from elmsign.datasets.rows import Dataset, Origin, Schema
 from elmsign.datasets.store import Store, open_store, write_store
 from elmsign.errors import DataError, UsageError
 from elmsign.files import PARTIAL_SUFFIX, check_version, reading, replacing, write_json
@@ -142,21 +143,16 @@ class Prepared:
         if not files[0].exists():
             sums = self._prepare_on_first_use(form)
         train = self._store(files[0], form, sums)
-        if gtsrb := kind != "pixels":
-            class_ids, class_names = tuple(range(len(CLASS_NAMES))), CLASS_NAMES
-        else:
-            class_ids = tuple(np.unique(train.index["class_ids"]).tolist())
-            class_names = tuple(f"person {number}" for number in class_ids)
+        schema = Schema(kind, GTSRB)
+        if kind == "pixels":
+            ids = tuple(np.unique(train.index["class_ids"]).tolist())
+            schema = Schema(kind, Classes(ids, tuple(f"person {number}" for number in ids)))
         return Dataset(
             name=self.name,
-            kind=kind,
             origin=self.origin(sums),
-            class_ids=class_ids,
-            class_names=class_names,
-            train=train.rows(class_ids),
-            test=(lambda: self._store(files[1], form, sums).rows(class_ids)) if gtsrb else None,
+            train=train.rows(schema),
+            test=(lambda: self._store(files[1], form, sums).rows(schema)) if files[1:] else None,
             checksums={name: found[0].removeprefix("sha256:") for name, found in sums.items()},
-            gtsrb=gtsrb,
         )
 
     def _prepare_on_first_use(self, form: str) -> Sums:

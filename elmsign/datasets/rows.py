@@ -1,12 +1,13 @@
 """A data set in memory: labels and names at hand, values read a chunk at a time."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol, Self, TypeAlias
 
 import numpy as np
 
 from elmsign.arrays import Array
+from elmsign.datasets.classes import Classes
 
 Kind: TypeAlias = Literal["hog", "images", "pixels", "table"]
 Origin: TypeAlias = Literal["official", "unofficial", "synthetic", "own"]
@@ -20,34 +21,64 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
+class Schema:
+    """What rows hold, and what is to be learned of them."""
+
+    kind: Kind
+    classes: Classes = field(default_factory=Classes)
+    columns: tuple[str, ...] = ()
+    """The names of a table's input columns, in the order of the values."""
+    targets: tuple[str, ...] = ()
+    """The names of a regression's targets. It has no classes."""
+
+    @property
+    def outputs(self) -> int:
+        return len(self.targets or self.classes)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Which data set to open, and how. But for `like`, these are config keys."""
+
+    dataset: str
+    features: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    like: Schema | None = None
+    """The schema of a model or a training set, whose input columns a table must have."""
+
+
+@dataclass(frozen=True)
 class Rows:
+    schema: Schema
     source: Source
     index: Array
     """Each row's number in `source`."""
     names: Array
     """Text that identifies each row: the `file` column of predictions.csv."""
     labels: Array
-    """Each row's position in the data set's `class_ids`."""
+    """Each row's position among the schema's classes."""
     groups: Array
     """Integers. Rows that share one, such as the frames of a track, stay on one side of a split."""
     frames: Array | None = None
     """Each row's frame number within its track, where there are tracks."""
+    targets: Array | None = None
+    """(n, K) for a regression, whose labels are all 0."""
 
     def __len__(self) -> int:
         return len(self.index)
+
+    @property
+    def inputs(self) -> int | None:
+        """D, or None for images."""
+        return None if self.schema.kind == "images" else self.read(slice(1)).shape[1]
 
     def read(self, which: Array | slice = slice(None)) -> Array:
         return self.source[self.index[which]]
 
     def take(self, which: Array | slice) -> Self:
-        return replace(
-            self,
-            index=self.index[which],
-            names=self.names[which],
-            labels=self.labels[which],
-            groups=self.groups[which],
-            frames=None if self.frames is None else self.frames[which],
-        )
+        each = {key: value for key, value in vars(self).items() if key not in ("schema", "source")}
+        return replace(self, **{k: v[which] for k, v in each.items() if v is not None})
 
     def in_memory(self) -> Self:
         """The same rows without their files, for a machine that has no access to those."""
@@ -57,19 +88,52 @@ class Rows:
 @dataclass(frozen=True)
 class Dataset:
     name: str
-    kind: Kind
     origin: Origin
-    class_ids: tuple[int, ...]
-    class_names: tuple[str, ...]
     train: Rows
     """Every row outside the data set's own test set."""
     test: Callable[[], Rows] | None
     """Opens the data set's own test set, if it has one."""
     checksums: Mapping[str, str]
     """Digests that change whenever the data does, by file name."""
-    gtsrb: bool = False
-    """Whether the classes are GTSRB's 43."""
-    columns: tuple[str, ...] = ()
-    """The names of a table's input columns, in the order of the values."""
     note: str = ""
     """A few words that belong beside every result, such as "the older 26,640-image set"."""
+
+    @property
+    def schema(self) -> Schema:
+        return self.train.schema
+
+    @property
+    def kind(self) -> Kind:
+        return self.schema.kind
+
+    @property
+    def class_ids(self) -> tuple[int, ...]:
+        return self.schema.classes.ids
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.schema.classes.names
+
+    def rows_to_score(self) -> Rows:
+        """Of a data set that is given for testing: its own test set, or else all of it."""
+        return self.test() if self.test else self.train
+
+
+def rows_of(schema: Schema, values: Source, y: Array, groups: Array | None = None) -> Rows:
+    """Rows that are in memory already. `y` holds class positions, or (n, K) targets."""
+    index = np.arange(len(y))
+    labels, targets = (y, None) if y.ndim == 1 else (np.zeros_like(index), y)
+    return Rows(
+        schema, values, index, index, labels, index if groups is None else groups, None, targets
+    )
+
+
+def origin_of(*origins: Origin) -> Origin:
+    """The origin of a result: official only if all of its data is."""
+    return min(origins, key=["synthetic", "unofficial", "own", "official"].index)
+
+
+def marks(origin: str, note: str = "") -> str:
+    """What goes after the name of a data set wherever a result appears."""
+    words = [text for text in (origin != "official" and f"{origin} data", note) if text]
+    return f" ({'; '.join(words)})" if words else ""

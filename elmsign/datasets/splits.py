@@ -72,10 +72,11 @@ def split_by_share(rows: Rows, share: float, seed: int) -> tuple[Rows, Rows]:
     return rows.take(~test), rows.take(test)
 
 
-def split_per_class(rows: Rows, count: int, seed: int, names: Sequence[str]) -> tuple[Rows, Rows]:
+def split_per_class(rows: Rows, count: int, seed: int) -> tuple[Rows, Rows]:
     """`count` training rows a class, and the other groups as the test rows."""
     train: list[Array] = []
     test: list[Array] = []
+    names = rows.schema.classes.names
     for label, groups in _shuffled_groups(rows, seed, _PER_CLASS):
         missing, rest = count, []
         for group in groups:

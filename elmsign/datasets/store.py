@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from elmsign.arrays import Array, Arrays, Picture
-from elmsign.datasets.rows import Rows
+from elmsign.datasets.rows import Rows, Schema
 from elmsign.files import reading
 from elmsign.progress import bar
 
@@ -114,11 +114,13 @@ class Store:
         for start in range(0, len(self), _ROWS_A_TASK):
             self._read(np.arange(start, min(start + _ROWS_A_TASK, len(self))))
 
-    def rows(self, class_ids: tuple[int, ...]) -> Rows:
+    def rows(self, schema: Schema) -> Rows:
         index = self.index
-        labels = np.searchsorted(class_ids, index["class_ids"])
+        labels = np.searchsorted(schema.classes.ids, index["class_ids"])
         numbers = np.arange(len(self))
-        return Rows(self, numbers, index["names"], labels, index["groups"], index.get("frames"))
+        return Rows(
+            schema, self, numbers, index["names"], labels, index["groups"], index.get("frames")
+        )
 
 
 def open_store(path: Path, fingerprint: str, fix: str) -> Store:

@@ -4,7 +4,8 @@ import hashlib
 
 import numpy as np
 
-from elmsign.datasets.rows import Dataset, Rows
+from elmsign.datasets.classes import Classes
+from elmsign.datasets.rows import Dataset, Rows, Schema
 
 CLASSES, WIDTH, TRACKS, FRAMES, TEST_ROWS = 10, 12, 60, 6, 1000
 _CLUSTERS, _TRACK_SPREAD, _FRAME_SPREAD = 4, 0.55, 0.25
@@ -29,22 +30,14 @@ def open_synthetic() -> Dataset:
     index = np.arange(len(values))
     labels, tracks, frames = np.unravel_index(index, (CLASSES, TRACKS, FRAMES))
     names = [f"{c:05}_{t:05}_{f:05}" for c, t, f in np.ndindex(CLASSES, TRACKS, FRAMES)]
-    train = Rows(values, index, np.array(names), labels, labels * TRACKS + tracks, frames)
+    classes = Classes(tuple(range(CLASSES)), tuple(f"class {number}" for number in range(CLASSES)))
+    schema = Schema("table", classes, tuple(f"x{number}" for number in range(WIDTH)))
+    train = Rows(schema, values, index, np.array(names), labels, labels * TRACKS + tracks, frames)
 
     def test() -> Rows:
         numbers = np.arange(TEST_ROWS)
         names = np.array([f"{number:05}" for number in range(TEST_ROWS)])
-        return Rows(test_values, numbers, names, numbers // (TEST_ROWS // CLASSES), numbers)
+        return Rows(schema, test_values, numbers, names, numbers // (TEST_ROWS // CLASSES), numbers)
 
     digest = hashlib.sha256(values.tobytes() + test_values.tobytes()).hexdigest()
-    return Dataset(
-        name="synthetic",
-        kind="table",
-        origin="synthetic",
-        class_ids=tuple(range(CLASSES)),
-        class_names=tuple(f"class {number}" for number in range(CLASSES)),
-        train=train,
-        test=test,
-        checksums={"synthetic": digest},
-        columns=tuple(f"x{number}" for number in range(WIDTH)),
-    )
+    return Dataset("synthetic", "synthetic", train, test, {"synthetic": digest})

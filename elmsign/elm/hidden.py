@@ -1,15 +1,113 @@
-"""The fixed hidden layer: H = g(XW + b), and its radial variants."""
+"""The fixed hidden layer. Each kind of node knows how it is drawn and how it responds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from operator import methodcaller
+from typing import Any
 
 import numpy as np
 
-from elmsign.arrays import Array
+from elmsign.arrays import Array, Arrays
+from elmsign.errors import DataError
 from elmsign.machine import in_parallel
 
 NODES_AT_ONCE = 512
+Bounds = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """All that nodes may be drawn from."""
+
+    inputs: int
+    width: int
+    seed: int = 0
+    weight_scale: float = 1.0
+    columns: Sequence[str] = ()
+    gamma: float | None = None
+    sample: Callable[[int], Array] = np.empty
+    """X for this many training rows, at most."""
+
+
+def _uniform(d: Drawing) -> tuple[Array, Array]:
+    """W ~ U(−1, 1) · weight_scale and b ~ U(0, 1), the same for every activation and precision."""
+    rng = np.random.default_rng(d.seed)
+    W = rng.random((d.inputs, d.width), np.float32)
+    W -= 0.5
+    W *= 2 * d.weight_scale
+    if d.columns:  # dealt in the order of the columns' names, not of the file
+        W = W[np.argsort(np.argsort([name.casefold() for name in d.columns]))]
+    return W, rng.random(d.width, np.float32)
+
+
+def _at_each_row(d: Drawing) -> tuple[Array, Array]:
+    """By default γ = 1 / (D · the variance of the values)."""
+    X = d.sample(d.width)
+    gamma = d.gamma or 1 / (d.inputs * (float(X.var(dtype=np.float64)) or 1))
+    return X.T, np.full(len(X), gamma, X.dtype)
+
+
+def _lengths(X: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->i", X, X, dtype=np.float64))
+
+
+def _by_angle(Z: Array, b: Array, x: Array, w: Array) -> Array:
+    """exp(−b θ²), with θ the angle between x and w."""
+    cosine = Z / np.maximum(x * w, np.finfo(Z.dtype).tiny)
+    return np.exp(-b * np.arccos(np.clip(cosine, -1, 1)) ** 2)
+
+
+def _by_distance(Z: Array, b: Array, x: Array, w: Array) -> Array:
+    """exp(−b ‖x − w‖²)."""
+    return np.exp(-b * np.maximum(x**2 + w**2 - 2 * Z, 0))
+
+
+def _tensor_angles(X: Any, W: Any, b: Any) -> Any:
+    X, W = (Z / Z.norm(dim=k, keepdim=True).clamp_min(1e-12) for Z, k in ((X, 1), (W, 0)))
+    return (X @ W).clamp_(-1, 1).acos_().square_().mul_(-b).exp_()
+
+
+def _tensor_sums(g: Callable[[Any], Any], X: Any, W: Any, b: Any) -> Any:
+    return g(b.addmm(X, W))
+
+
+def _on_tensors(*call: Any) -> Callable[[Any, Any, Any], Any]:
+    return partial(_tensor_sums, methodcaller(*call))
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """A kind of hidden node."""
+
+    g: Callable[[Array], Array] | None = None
+    """For H = g(XW + b). It is elementwise, and may overwrite its argument."""
+    bounds: Bounds | None = None
+    """The range of H, which the integer engine needs."""
+    on_tensors: Callable[[Any, Any, Any], Any] | None = None
+    """H from PyTorch's X, W and b."""
+    span: float | None = None
+    """The length of z for a table of g. Beyond it, g is flat to half a level, or else repeats."""
+    repeats: bool = False
+    radial: Callable[[Array, Array, Array, Array], Array] | None = None
+    """In place of g: H from XW, b, and the lengths of the rows and of the nodes."""
+    draw: Callable[[Drawing], tuple[Array, Array]] | None = _uniform
+    keys: tuple[str, ...] = ("hidden", "activation", "weight_scale")
+    """The settings that shape such a layer."""
+
+    @property
+    def direct(self) -> bool:
+        """Whether H is X itself."""
+        return self.draw is None
+
+    @property
+    def kernel(self) -> bool:
+        """Whether each training row is a node, so that H is the kernel matrix."""
+        return self.draw is _at_each_row
+
+    def __call__(self, Z: Array) -> Array:
+        assert self.g
+        return self.g(Z)
 
 
 def sigmoid(Z: Array) -> Array:
@@ -28,93 +126,101 @@ def relu(Z: Array) -> Array:
 
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "sigmoid": sigmoid,
-    "sine": np.sin,
-    "hardlim": hardlim,
-    "tanh": np.tanh,
-    "relu": relu,
+    "sigmoid": Nodes(sigmoid, (0, 1), _on_tensors("sigmoid_"), span=16),
+    "sine": Nodes(np.sin, (-1, 1), _on_tensors("sin_"), span=2 * np.pi, repeats=True),
+    "hardlim": Nodes(hardlim, (0, 1), _on_tensors("ge_", 0), span=16),
+    "tanh": Nodes(np.tanh, (-1, 1), _on_tensors("tanh_"), span=8),
+    "relu": Nodes(relu, None, _on_tensors("relu_")),
 }
-"""Elementwise functions by name. Each may overwrite its argument."""
+"""What `activation` may name. A plain elementwise function will do."""
 
-BOUNDS = {
-    "sigmoid": (0.0, 1.0),
-    "sine": (-1.0, 1.0),
-    "hardlim": (0.0, 1.0),
-    "tanh": (-1.0, 1.0),
-    "raf": (0.0, 1.0),
+DIRECT = "none"
+_OTHER_NODES = {
+    "raf": Nodes(None, (0, 1), _tensor_angles, radial=_by_angle, keys=("hidden", "weight_scale")),
+    "rbf": Nodes(radial=_by_distance, draw=_at_each_row, keys=()),
+    DIRECT: Nodes(bounds=(0, 1), draw=None, keys=()),
 }
-"""The range of each bounded activation, which the integer engine needs."""
+
+
+def nodes_named(name: str) -> Nodes:
+    found = _OTHER_NODES.get(name) or ACTIVATIONS.get(name)
+    if found is None:
+        raise DataError(
+            f"The model uses the activation {name}, which is not built in. "
+            "Load it from Python, after adding that to elmsign.ACTIVATIONS."
+        )
+    return found if isinstance(found, Nodes) else Nodes(found)
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """Maps X, (n, D), to H, (n, L).
-
-    Three names stand for layers that are not of the form g(XW + b):
-    "raf" is exp(−b θ²), with θ the angle between x and w;
-    "rbf" is exp(−b ‖x − w‖²), with the training rows as W;
-    "none" has no W, and H is X.
-    """
+    """Maps X, (n, D), to H, (n, L)."""
 
     W: Array | None
     b: Array
     activation: str
-    bounds: tuple[float, float] | None = None
+    bounds: Bounds | None = None
     g: Callable[[Array], Array] | None = None
+    """A user's own function travels with the layer, to workers that do not know its name."""
 
     @property
     def width(self) -> int:
         return len(self.b)
 
     @cached_property
+    def nodes(self) -> Nodes:
+        known = (
+            nodes_named(self.activation) if not self.g or self.activation in ACTIVATIONS else None
+        )
+        return known if known and known.g is self.g else Nodes(self.g)
+
+    @cached_property
     def _lengths(self) -> Array:
-        return _row_lengths(np.asarray(self.W).T)
+        return _lengths(np.asarray(self.W).T)
 
     def __call__(self, X: Array) -> Array:
         if (W := self.W) is None:
             return X
-        H = np.empty((len(X), self.width), X.dtype)
-        lengths = None if self.g else _row_lengths(X)[:, None]
+        H, radial = np.empty((len(X), self.width), X.dtype), self.nodes.radial
+        x = _lengths(X)[:, None].astype(X.dtype) if radial else X
 
-        def fill(nodes: slice) -> None:
-            Z, b = X @ W[:, nodes].astype(X.dtype, copy=False), self.b[nodes]
-            if self.g:
-                H[:, nodes] = self.g(np.add(Z, b, out=Z))
-                return
-            x, w = np.asarray(lengths, X.dtype), self._lengths[nodes].astype(X.dtype)
-            if self.activation == "raf":
-                cosine = Z / np.maximum(x * w, np.finfo(X.dtype).tiny)
-                H[:, nodes] = np.exp(-b * np.arccos(np.clip(cosine, -1, 1)) ** 2)
+        def fill(part: slice) -> None:
+            Z, b = X @ W[:, part].astype(X.dtype, copy=False), self.b[part]
+            if radial:
+                H[:, part] = radial(Z, b, x, self._lengths[part].astype(X.dtype))
             else:
-                H[:, nodes] = np.exp(-b * np.maximum(x**2 + w**2 - 2 * Z, 0))
+                H[:, part] = self.nodes(np.add(Z, b, out=Z))
 
         in_parallel(fill, self.width, NODES_AT_ONCE)
         return H
 
+    def arrays(self) -> dict[str, Array]:
+        return (
+            {}
+            if self.W is None
+            else {"W": self.W, "b": self.b, "activation": np.array(self.activation)}
+        )
 
-def _row_lengths(X: Array) -> Array:
-    return np.sqrt(np.einsum("ij,ij->i", X, X, dtype=np.float64))
+
+def load_layer(arrays: Arrays, width: int) -> Layer:
+    if "W" not in arrays:
+        return no_layer(width, (0, 1))
+    return named_layer(arrays["W"], arrays["b"], str(arrays["activation"]))
 
 
-def named_layer(W: Array, b: Array, activation: str) -> Layer:
-    g = None if activation in ("raf", "rbf") else ACTIVATIONS[activation]
-    return Layer(W, b, activation, BOUNDS.get(activation), g)
+def named_layer(W: Array | None, b: Array, name: str) -> Layer:
+    nodes = nodes_named(name)
+    return Layer(W, b, name, nodes.bounds, nodes.g)
+
+
+def draw_layer(name: str, drawing: Drawing) -> Layer:
+    draw = nodes_named(name).draw
+    return named_layer(*draw(drawing), name) if draw else no_layer(drawing.width, (0, 1))
 
 
 def random_layer(inputs: int, width: int, activation: str, weight_scale: float, seed: int) -> Layer:
-    """W ~ U(−1, 1) · weight_scale and b ~ U(0, 1), the same for every activation and precision."""
-    rng = np.random.default_rng(seed)
-    W = rng.random((inputs, width), np.float32)
-    W -= 0.5
-    W *= 2 * weight_scale
-    return named_layer(W, rng.random(width, np.float32), activation)
+    return draw_layer(activation, Drawing(inputs, width, seed, weight_scale))
 
 
-def kernel_layer(X: Array, gamma: float | None) -> Layer:
-    """k(·, X), by default with γ = 1 / (D · the variance of the values)."""
-    gamma = gamma or 1 / (X.shape[1] * (float(X.var(dtype=np.float64)) or 1))
-    return named_layer(X.T, np.full(len(X), gamma, X.dtype), "rbf")
-
-
-def no_layer(width: int, bounds: tuple[float, float] | None = None) -> Layer:
-    return Layer(None, np.zeros(width, np.float32), "none", bounds)
+def no_layer(width: int, bounds: Bounds | None = None) -> Layer:
+    return Layer(None, np.zeros(width, np.float32), DIRECT, bounds)

@@ -87,7 +87,7 @@ def choose(
             Y = outputs(p)
         except SingularError:
             return (math.inf, math.inf), None
-        errors = weights @ (Y.argmax(axis=1) != labels)
+        errors = weights @ (Y.argmax(axis=1) != labels) if labels.ndim == 1 else 0
         squares = weights @ ((Y - targets(labels, Y.shape[1])) ** 2).sum(axis=1)
         # Rounded, so that noise in the last digits does not lead the walk along a plateau.
         return (float(f"{errors:.9g}"), float(f"{squares:.5g}")), Y

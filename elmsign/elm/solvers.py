@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
@@ -11,27 +10,17 @@ from scipy.linalg import lapack
 
 from elmsign.arrays import Array
 from elmsign.elm.methods import Method, Parameters
+from elmsign.elm.readout import Readout
 from elmsign.elm.statistics import Moments, Statistics
-from elmsign.engines.cholesky import solve_in_place
+from elmsign.engines.cholesky import factor, solve_in_place, square
 from elmsign.errors import SingularError
 
 EPSILON = np.finfo(np.float64).eps
 
 
-@dataclass(frozen=True)
-class Readout:
-    """The output weights: outputs = Hβ + bias, with β (L, M) and bias (M,)."""
-
-    beta: Array
-    bias: Array
-
-    def __call__(self, H: Array) -> Array:
-        return H @ self.beta.astype(H.dtype, copy=False) + self.bias
-
-
-def targets(labels: Array, classes: int) -> Array:
-    """T, (N, M): +1 for the true class and −1 elsewhere."""
-    return np.where(labels[:, None] == np.arange(classes), 1.0, -1.0)
+def targets(y: Array, classes: int) -> Array:
+    """T, (N, M): +1 for the true class and −1 elsewhere. A regression's y is T already."""
+    return y if y.ndim == 2 else np.where(y[:, None] == np.arange(classes), 1.0, -1.0)
 
 
 @contextmanager
@@ -81,13 +70,14 @@ def _ridge(H: Moments, ridge: float) -> Array:
 
 def _symmetric(A: Array, B: Array) -> Array:
     """A⁻¹B for a symmetric A that may be indefinite. Cholesky is the faster where it works."""
-    factor, indefinite = lapack.dpotrf(A.T, lower=True, clean=False)
-    if indefinite:
+    try:
+        lower = factor(A.T.copy("F"))
+    except np.linalg.LinAlgError:
         with warnings.catch_warnings(action="error", category=scipy.linalg.LinAlgWarning):
             return scipy.linalg.solve(A.T, B, assume_a="sym", check_finite=False)
-    if lapack.dpocon(factor, lapack.dlange("1", A.T), uplo="L")[0] < EPSILON:
+    if lapack.dpocon(lower, lapack.dlange("1", A.T), uplo="L")[0] < EPSILON:
         raise np.linalg.LinAlgError("the matrix is singular to working precision")
-    return lapack.dpotrs(factor, B, lower=True)[0]
+    return lapack.dpotrs(lower, B, lower=True)[0]
 
 
 def _pseudo_inverse(A: Array, B: Array) -> Array:
@@ -99,8 +89,7 @@ def _pseudo_inverse(A: Array, B: Array) -> Array:
 
 def linear_kernel(H: Array) -> Array:
     """K = HHᵀ in float64."""
-    H = H.astype(np.float64, copy=False)
-    return H @ H.T
+    return square(H.astype(np.float64, copy=False).T)
 
 
 def dual(K: Array, T: Array, weights: Array, p: Parameters) -> Array:

@@ -9,6 +9,7 @@ from elmsign.arrays import Array, Arrays, prefixed, unprefixed
 from elmsign.elm.hidden import Layer, no_layer
 from elmsign.engines.base import Sums
 from elmsign.engines.choice import Engine
+from elmsign.engines.cholesky import square
 
 
 class Moments:
@@ -17,8 +18,8 @@ class Moments:
     With `centred`, Z stands for the rows less their mean.
     """
 
-    def __init__(self, sums: Sums, centred: bool = False) -> None:
-        self.sums, self.centred = sums, centred
+    def __init__(self, sums: Sums, centred: bool = False, outputs: int | None = None) -> None:
+        self.sums, self.centred, self._outputs = sums, centred, outputs
         self.counts = sums.counts
         self.rows = float(sums.counts.sum())
 
@@ -41,12 +42,12 @@ class Moments:
     @property
     def target_sums(self) -> Array:
         """1ᵀT, where T is +1 for the true class and −1 elsewhere."""
-        return 2 * self.counts - self.rows
+        return (2 * self.counts - self.rows)[: self._outputs]
 
     @property
     def centred_cross(self) -> Array:
         """(Z − u)ᵀT."""
-        return 2 * self.offsets.T * self.counts
+        return (2 * self.offsets.T * self.counts)[:, : self._outputs]
 
     @property
     def cross(self) -> Array:
@@ -77,7 +78,7 @@ class Moments:
     @cached_property
     def between(self) -> Array:
         """Σ_c (u_c − u)(u_c − u)ᵀ, not weighted by class size."""
-        return self.offsets.T @ self.offsets
+        return square(self.offsets)
 
 
 @dataclass
@@ -93,15 +94,26 @@ class Projected:
 
     @cached_property
     def between(self) -> Array:
-        offsets = self.X.offsets @ self.W
-        return offsets.T @ offsets
+        return square(self.X.offsets @ self.W)
 
 
 class Statistics:
-    """All that a primal method may know of the rows: the moments of H, and on request of X."""
+    """All that a primal method may know of the rows: the moments of H, and on request of X.
 
-    def __init__(self, layer: Layer, classes: int, engine: Engine, with_inputs: bool) -> None:
-        self.layer = layer
+    The sums keep H for each class, and a row of T is 2m − 1, where m marks the row's class. A
+    regression needs nothing else: its rows belong to "class" k by the share m = (t_k + 1) / 2, and
+    one more class takes the rest.
+    """
+
+    def __init__(
+        self,
+        layer: Layer,
+        outputs: int,
+        engine: Engine,
+        with_inputs: bool,
+        regression: bool = False,
+    ) -> None:
+        self.layer, self._outputs, classes = layer, outputs, outputs + regression
         self._sums = {"H": engine.sums(layer, classes)}
         if with_inputs:
             self._sums["X"] = Engine().sums(no_layer(len(self.W)), classes)
@@ -109,7 +121,7 @@ class Statistics:
 
     def _refresh(self) -> None:
         # Features that serve as H themselves are centred, which gives the outputs a free bias.
-        self.H = Moments(self._sums["H"], centred=self.layer.W is None)
+        self.H = Moments(self._sums["H"], self.layer.W is None, self._outputs)
         if "X" in self._sums:
             self.X = Moments(self._sums["X"])
             self.XW = Projected(self.X, self.W)
@@ -122,9 +134,12 @@ class Statistics:
     def I(self) -> Array:  # noqa: E743
         return np.eye(self.layer.width)
 
-    def add(self, X: Array, labels: Array, weights: Array | None = None) -> None:
+    def add(self, X: Array, y: Array, weights: Array | None = None) -> None:
+        """Add rows with their class positions, or with a regression's T."""
+        if y.ndim == 2:
+            y = np.column_stack([shares := (y + 1) / 2, 1 - shares.sum(axis=1)])
         for sums in self._sums.values():
-            sums.add(X, labels, weights)
+            sums.add(X, y, weights)
         self._refresh()
 
     def state(self) -> dict[str, Array]:
@@ -142,5 +157,7 @@ def carried_over(state: Arrays, classes: int, forget: float) -> dict[str, Array]
     kept = {key: array * (1 - forget) for key, array in state.items()}
     for key, array in kept.items():
         if not key.endswith("scatter"):
-            kept[key] = np.concatenate([array, np.zeros((classes - len(array), *array.shape[1:]))])
+            kept[key] = np.concatenate(
+                [array, np.zeros((max(classes - len(array), 0), *array.shape[1:]))]
+            )
     return kept

@@ -1,7 +1,7 @@
 """What every engine offers: running sums over the hidden layer's outputs, and a solve on them."""
 
 from abc import ABC, abstractmethod
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -29,8 +29,8 @@ class Layer(Protocol):
         """(L,) float32."""
 
     @property
-    def activation(self) -> str:
-        """The name of g. It is "raf" for the one layer that is not of the form g(XW + b)."""
+    def nodes(self) -> Any:
+        """The kind of its nodes: `g`, its table's `span` and `repeats`, and `on_tensors`."""
 
     @property
     def width(self) -> int:
@@ -63,7 +63,7 @@ class Sums(ABC):
 
     @abstractmethod
     def add(self, X: Array, labels: Array, weights: Array | None = None) -> None:
-        """Add the rows X, (n, D), with their class positions and weights."""
+        """Add the rows X, (n, D), with their weights and their class positions or (n, M) shares."""
 
     @abstractmethod
     def scatter(self) -> Array:

@@ -31,9 +31,8 @@ class FloatSums(Sums):
 
     def membership(self, labels: Array, weights: Array | None) -> Array:
         """(M, n): each row's weight, in its class's line."""
-        return (labels == np.arange(len(self.counts))[:, None]) * (
-            1.0 if weights is None else weights
-        )
+        shares = labels.T if labels.ndim == 2 else labels == np.arange(len(self.counts))[:, None]
+        return shares * (1.0 if weights is None else weights)
 
 
 class BlasSums(FloatSums):

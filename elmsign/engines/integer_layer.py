@@ -1,7 +1,5 @@
 """A hidden layer's outputs as levels: H ≈ low + step · level, for levels 0..TOP."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from elmsign.arrays import Array
@@ -16,15 +14,6 @@ from elmsign.engines.integer_products import (
     Products,
 )
 from elmsign.machine import in_parallel
-
-# Each activation with the length of z that its table covers, and whether it repeats beyond that.
-# The others are flat there, to within half a level.
-_TABULATED: dict[str, tuple[Callable[[Array], Array], float, bool]] = {
-    "sigmoid": (lambda z: 1 / (1 + np.exp(-z)), 16, False),
-    "tanh": (np.tanh, 8, False),
-    "hardlim": (lambda z: (z >= 0).astype(float), 16, False),
-    "sine": (np.sin, 2 * np.pi, True),
-}
 
 
 def _to_levels(values: Array, low: Array | float, step: Array | float, out: Array) -> None:
@@ -42,7 +31,7 @@ class RoundedLayer:
         self.low, high = map(float, layer.bounds)
         self.step = (high - self.low) / TOP
         self._weights: Array | None = None
-        W = layer.W if round_inputs and layer.activation in _TABULATED else None
+        W = layer.W if round_inputs and layer.nodes.span else None
         if W is not None and len(W) <= MOST_TERMS:
             self._prepare(W)
 
@@ -61,7 +50,7 @@ class RoundedLayer:
         return levels
 
     def _prepare(self, W: Array) -> None:
-        g, span, repeats = _TABULATED[self._layer.activation]
+        g, span, repeats = (nodes := self._layer.nodes).g, nodes.span, nodes.repeats
         entries_per_z = TABLE / span
         middles = np.fft.ifftshift(np.arange(-TABLE // 2, TABLE // 2)) + 0.5
         self._table = np.empty(TABLE, np.uint8)

@@ -1,6 +1,6 @@
 """The PyTorch engine: the hidden layer, the Gram matrix and the solve on a GPU, or on the CPU."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -14,13 +14,6 @@ from elmsign.errors import DataError, UsageError
 from elmsign.machine import MIB, threads
 
 BLOCK = 2048
-ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
-    "sigmoid": torch.sigmoid_,
-    "sine": torch.sin_,
-    "hardlim": lambda Z: Z.ge_(0),
-    "tanh": torch.tanh_,
-    "relu": torch.relu_,
-}
 
 
 def check_device(device: str, needed: int) -> None:
@@ -64,10 +57,8 @@ class TorchSums(FloatSums):
     @_on_device()
     def __init__(self, layer: Layer, classes: int, dtype: str, device: str) -> None:
         super().__init__(layer, classes)
-        if layer.W is not None and layer.activation not in (*ACTIVATIONS, "raf"):
-            raise UsageError(
-                f"PyTorch has no version of the activation {layer.activation}. Set `device: cpu`."
-            )
+        if layer.W is not None and not layer.nodes.on_tensors:
+            raise UsageError("PyTorch has no version of this activation. Set `device: cpu`.")
         torch.set_num_threads(threads())
         self.name = f"torch-{device}-{dtype}"
         self.matrix = torch.zeros(
@@ -80,13 +71,7 @@ class TorchSums(FloatSums):
 
     def _hidden(self, inputs: Array) -> Any:
         X = self._send(inputs)
-        if self.W is None:
-            return X
-        if self.layer.activation == "raf":
-            unit = torch.nn.functional.normalize
-            theta = (unit(X, dim=1) @ unit(self.W, dim=0)).clamp_(-1, 1).acos_()
-            return theta.square_().mul_(-self.b).exp_()
-        return ACTIVATIONS[self.layer.activation](torch.addmm(self.b, X, self.W))
+        return X if self.W is None else self.layer.nodes.on_tensors(X, self.W, self.b)
 
     @_on_device()
     def hidden(self, X: Array) -> Array:

@@ -1,22 +1,19 @@
 """The ELM as a scikit-learn classifier, over the same code as the command line."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from elmsign.arrays import Array, Arrays
-from elmsign.config import rules
-from elmsign.config.loading import typed
-from elmsign.config.schema import Config
-from elmsign.datasets.rows import Dataset, Rows
-from elmsign.elm.statistics import Statistics, carried_over
+from elmsign.datasets.classes import Classes
+from elmsign.datasets.rows import Schema, rows_of
+from elmsign.elm.statistics import Statistics
 from elmsign.engines.choice import Engine
 from elmsign.errors import UsageError
-from elmsign.fit.fitting import Earlier, Fitting
+from elmsign.fit import Earlier, Settings, fit, rules
 from elmsign.fit.plan import plan_fit
-from elmsign.model import Member
-from elmsign.runs.data import Data
+from elmsign.machine import using_threads
+from elmsign.model.member import Member
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -95,7 +92,7 @@ class ELMClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(X, groups)
         if len(classes := np.unique(y)) < 2:
             raise UsageError("y has one class only. A classifier needs two or more.")
-        return self._learn(self._config(), X, y, classes, groups)
+        return self._learn(self._settings(), X, y, classes, groups)
 
     @available_if(_learns_online)
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -107,9 +104,9 @@ class ELMClassifier(ClassifierMixin, BaseEstimator):
         X, y = validate_data(self, X, y, dtype=_FLOATS, reset=first)
         check_classification_targets(y)
         given = unique_labels(y) if classes is None else unique_labels(y, classes)
-        config = rules.check(self._config().changed(keep_statistics=True))
+        settings = self._settings().changed(keep_statistics=True)
         if first:
-            return self._learn(config, X, y, given)
+            return self._learn(settings, X, y, given)
         if self._unsummed:
             self._state = _statistics(self.model_.members[0], *self._unsummed)
         if self._state is None:
@@ -117,10 +114,9 @@ class ELMClassifier(ClassifierMixin, BaseEstimator):
         known = np.concatenate(
             [self._met, np.setdiff1d(unique_labels(self._met, given), self._met)]
         )
-        chosen = {k: v for k, v in self.parameters_.items() if getattr(config, k) == "auto"}
-        state = carried_over(self._state, len(known), self.forget)
-        earlier = Earlier(self.model_.members[0], state)
-        return self._learn(config.changed(**chosen), X, y, known, earlier=earlier)
+        chosen = {k: v for k, v in self.parameters_.items() if getattr(settings, k) == "auto"}
+        earlier = Earlier(self.model_, self._state)
+        return self._learn(settings.changed(**chosen), X, y, known, earlier=earlier)
 
     def decision_function(self, X: Any) -> Array:
         """The raw outputs, (n, classes). For two classes, (n,): positive means the second."""
@@ -134,41 +130,41 @@ class ELMClassifier(ClassifierMixin, BaseEstimator):
     def _outputs(self, X: Any) -> Array:
         check_is_fitted(self, "model_")
         X = validate_data(self, X, dtype=_FLOATS, reset=False)
-        return self.model_.outputs(X.__getitem__, len(X))[:, np.argsort(self._met)]
+        with using_threads(self.threads):
+            return self.model_.outputs(X.__getitem__, len(X))[:, np.argsort(self._met)]
 
-    def _config(self) -> Config:
+    def _settings(self) -> Settings:
         values = self.get_params()
         seed = values.pop("random_state")
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
-        config = typed({**values, "seed": seed, "dataset": "X"}, type(self).__name__)
         # As in a sweep, so that a grid search can cross methods with each other's parameters.
-        config = rules.without_foreign_keys(config)
-        return rules.for_data(config.changed(forget=0.0), "table")
+        return rules.without_foreign_keys(
+            Settings.typed({**values, "seed": seed}, type(self).__name__)
+        )
 
     def _learn(
         self,
-        config: Config,
+        settings: Settings,
         X: Array,
         y: Array,
         classes: Array,
         groups: Any = None,
         earlier: Earlier | None = None,
     ) -> Self:
-        index, order = np.arange(len(X)), np.argsort(classes)
+        order = np.argsort(classes)
         labels = order[np.searchsorted(classes[order], y)]
-        groups = index if groups is None else np.unique(groups, return_inverse=True)[1]
-        rows = Rows(X, index, index, labels, groups)
-        ids, names = tuple(range(len(classes))), tuple(map(str, classes))
-        dataset = Dataset("X", "table", "own", ids, names, rows, None, {})
-        data = Data(dataset, rows, lambda: (dataset, rows), "training rows", {})
-        plan = plan_fit(config, data)
+        groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
+        schema = Schema("table", Classes(tuple(range(len(classes))), tuple(map(str, classes))))
+        rows = rows_of(schema, X, labels, groups)
+        plan = plan_fit(rows, settings)
         plan.check_machine()
         keeps = _learns_online(self) and plan.engine.precision != "int8"
-        plan = replace(plan, config=config.changed(keep_statistics=keeps))
-        fit = Fitting([plan], data, earlier).one()
-        self.model_, self.parameters_, self.classes_ = fit.model, fit.parameters[0], classes[order]
-        self._met, self._state = classes, fit.state
+        if keeps and not plan.dual:
+            settings = settings.changed(keep_statistics=True)
+        fitted = fit(rows, settings, earlier=earlier)
+        self.model_, self.parameters_ = fitted.model, fitted.parameters[0]
+        self.classes_, self._met, self._state = classes[order], classes, fitted.state
         # The dual solver forms no statistics. Its few rows stand in, until partial_fit needs them.
         self._unsummed = (plan.engine, X.copy(), labels) if keeps and plan.dual else None
         return self

@@ -8,12 +8,11 @@ from elmsign.features.extractor import (
     fit_extractor,
     load_extractor,
 )
-from elmsign.features.jitter import GTSRB_MIRRORED, MAX_VIEWS, plan_jitter, view_warps
+from elmsign.features.jitter import MAX_VIEWS, plan_jitter, view_warps
 
 __all__ = [
     "BANKS",
     "DEFAULT_BANK",
-    "GTSRB_MIRRORED",
     "MAX_VIEWS",
     "SAMPLE_ROWS",
     "Extractor",

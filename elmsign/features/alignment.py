@@ -3,10 +3,10 @@
 It learns by ridge regression on training pictures that were moved by known amounts.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 
 from elmsign.arrays import Array, Arrays
 from elmsign.features.banks import Bank, FittedBank, load_bank
@@ -20,6 +20,9 @@ BANK = Bank((Fields(patch=5, filters=48, grid=5, threshold=0.6),), side=24, zoom
 MARGIN = 0.1
 REACH = {Warp.SHIFT_X: 0.2, Warp.SHIFT_Y: 0.2, Warp.SCALE: 0.28}
 COPIES, RIDGE = 6, 10
+
+Regress = Callable[[Array, Array, float], tuple[Array, Array]]
+"""The fit, which lies above this package: from H, T and a ridge to β and a free bias."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,7 @@ def load_aligner(arrays: Arrays) -> Aligner:
     return Aligner(load_bank(arrays, "aligner"), arrays["aligner_beta"])
 
 
-def fit_aligner(pictures: Array, rng: np.random.Generator) -> Aligner:
+def fit_aligner(pictures: Array, rng: np.random.Generator, regress: Regress) -> Aligner:
     copies = np.tile(pictures, COPIES)
     moves = no_warps(len(copies))
     for column, reach in REACH.items():
@@ -54,7 +57,4 @@ def fit_aligner(pictures: Array, rng: np.random.Generator) -> Aligner:
 
     fields = BANK.fit(np.concatenate(in_parallel(crop, len(pictures), 32)), rng)
     H = np.concatenate(in_parallel(lambda part: fields(crop(part)), len(copies), 32))
-    mean = H.mean(0)
-    H -= mean
-    beta = scipy.linalg.solve(H.T @ H + RIDGE * np.eye(len(mean)), H.T @ moves, assume_a="pos")
-    return Aligner(fields, np.vstack([beta, -mean @ beta]).astype(np.float32))
+    return Aligner(fields, np.vstack(regress(H, moves, RIDGE)).astype(np.float32))

@@ -6,7 +6,7 @@ import numpy as np
 
 from elmsign.arrays import Array, Arrays
 from elmsign.errors import UsageError
-from elmsign.features.alignment import Aligner, fit_aligner, load_aligner
+from elmsign.features.alignment import Aligner, Regress, fit_aligner, load_aligner
 from elmsign.features.banks import BANKS, Bank, FittedBank, load_bank
 from elmsign.features.crops import crop_signs, crop_whole
 from elmsign.features.damage import damage
@@ -81,12 +81,14 @@ def feature_width(features: str, bank: str) -> int:
     return 3 * PIXELS_SIDE**2 if features == "pixels" else HOGS[features].width
 
 
-def fit_extractor(features: str, bank: str, pictures: Array, seed: int) -> Extractor:
+def fit_extractor(
+    features: str, bank: str, pictures: Array, seed: int, regress: Regress
+) -> Extractor:
     """Draw the filters of `bank`, names joined by +, from a sample of training pictures."""
     if features != "fields":
         return Extractor(features)
     banks, rng = _joined(bank), np.random.default_rng([seed, 2])
-    aligner = fit_aligner(pictures, rng) if any(part.aligned for part in banks) else None
+    aligner = fit_aligner(pictures, rng, regress) if any(part.aligned for part in banks) else None
 
     def crop(part: slice) -> Array:
         return _crops(pictures[part], no_warps(len(pictures[part])), aligner)

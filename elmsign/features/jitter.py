@@ -34,12 +34,6 @@ class Warp(IntEnum):
     BLOT_WIDTH = 17
 
 
-_SYMMETRIC = (11, 12, 13, 15, 17, 18, 22, 26, 30, 35)
-_PAIRS = ((19, 20), (33, 34), (36, 37), (38, 39))
-_MIRRORED = {c: c for c in _SYMMETRIC} | dict(_PAIRS) | {b: a for a, b in _PAIRS}
-GTSRB_MIRRORED = np.array([_MIRRORED.get(c, -1) for c in range(43)])
-"""The class that each class's mirror image belongs to, or -1."""
-
 _REACH = {
     Warp.TURN: 0.17,
     Warp.SCALE: 0.12,

@@ -6,21 +6,19 @@ from typing import Self
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.config import rules
-from elmsign.config.schema import Config
-from elmsign.datasets.rows import Dataset, Rows
+from elmsign.datasets.rows import Rows
 from elmsign.datasets.splits import fold_numbers
+from elmsign.elm.hidden import Layer
 from elmsign.elm.methods import class_weights
+from elmsign.elm.readout import Readout
 from elmsign.elm.scaling import measure_scaling
-from elmsign.features import GTSRB_MIRRORED, SAMPLE_ROWS, fit_extractor, plan_jitter
-from elmsign.model import Encoder
+from elmsign.features import SAMPLE_ROWS, fit_extractor, plan_jitter
+from elmsign.features.alignment import Regress
+from elmsign.fit.plan import CHUNK_ROWS, FEW_ROWS, FOLDS, Plan
+from elmsign.fit.settings import Settings
+from elmsign.model.member import Encoder, Member
 
-CHUNK_ROWS = 2048
-"""Fixed, because the rounding of float sums depends on it."""
 PICTURES_AT_ONCE = 512
-FOLDS = 5
-FEW_ROWS = 2500
-"""Below this, one held-out fifth is too small to choose on, and all five take their turn."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +45,27 @@ class Feed:
             X[start : start + len(part)] = self.encoder(self.rows.read(part), warps)
         return X
 
+    def sample(self, count: int, X: Array | None = None) -> Array:
+        """X for evenly spaced rows, from that of all rows if it is at hand."""
+        every = slice(None, None, -(-len(self) // count))
+        return self.read(np.arange(len(self))[every]) if X is None else X[every]
+
+    def y(self, which: Array) -> Array:
+        """Class positions, or a regression's T."""
+        if self.rows.targets is None or self.encoder.targets is None:
+            return self.rows.labels[which]
+        return self.encoder.targets(self.rows.targets[which])
+
+    def member(self, layer: Layer, readout: Readout) -> Member:
+        """The ELM, with a regression's outputs in the targets' own units."""
+        if t := self.encoder.targets:
+            readout = Readout(readout.beta * t.divisor, readout.bias * t.divisor + t.offset)
+        return Member(self.encoder, layer, readout)
+
     def chunk(self, which: Array) -> tuple[Array, Array, Array | None]:
         """The arguments of `Statistics.add`."""
         weights = None if self.weights is None else self.weights[which]
-        return self.read(which), self.rows.labels[which], weights
+        return self.read(which), self.y(which), weights
 
     def weights_of(self, which: Array) -> Array:
         return np.ones(len(which)) if self.weights is None else self.weights[which]
@@ -79,29 +94,32 @@ def chunks_of(which: Array) -> list[Array]:
     return [which[start : start + CHUNK_ROWS] for start in range(0, len(which), CHUNK_ROWS)]
 
 
-def fit_encoder(config: Config, dataset: Dataset, rows: Rows, bank: str, seed: int) -> Encoder:
+def fit_encoder(rows: Rows, plan: Plan, number: int, seed: int, regress: Regress) -> Encoder:
     """Filters, whitening and scaling, from the training rows alone."""
-    extractor = scaling = None
-    if dataset.kind == "images":
-        sample = np.sort(np.random.default_rng(seed).permutation(len(rows))[:SAMPLE_ROWS])
-        extractor = fit_extractor(str(config.features), bank, rows.read(sample), seed)
-    if config.scale != "none":
+    c, extractor, scaling = plan.settings, None, None
+    if rows.schema.kind == "images":
+        sample = rows.read(
+            np.sort(np.random.default_rng(seed).permutation(len(rows))[:SAMPLE_ROWS])
+        )
+        extractor = fit_extractor(str(c.features), c.banks[number], sample, seed, regress)
+    if c.scale != "none":
         raw = Encoder(extractor, None, "float64")
         chunks = (raw(rows.read(chunk)) for chunk in chunks_of(np.arange(len(rows))))
-        scaling = measure_scaling(str(config.scale), chunks)
-    dtype = "float64" if rules.precision(config) == "float64" else "float32"
-    return Encoder(extractor, scaling, dtype)
+        scaling = measure_scaling(str(c.scale), chunks)
+    targets = None if rows.targets is None else measure_scaling("standard", [rows.targets])
+    dtype = "float64" if plan.engine.precision == "float64" else "float32"
+    return Encoder(extractor, scaling, dtype, targets)
 
 
-def make_feed(config: Config, rows: Rows, encoder: Encoder, seed: int) -> Feed:
-    folds, warps, weights = fold_numbers(rows, FOLDS, config.seed), None, None
-    if config.augment:
-        mirrored = np.array(GTSRB_MIRRORED) if config.mirror else None
-        sources, labels, jitter = plan_jitter(rows.labels, config.augment, seed, mirrored)
+def make_feed(rows: Rows, c: Settings, encoder: Encoder, seed: int) -> Feed:
+    folds, warps, weights = fold_numbers(rows, FOLDS, c.seed), None, None
+    if c.augment:
+        mirrored = rows.schema.classes.mirrored if c.mirror else None
+        sources, labels, jitter = plan_jitter(rows.labels, c.augment, seed, mirrored)
         which = np.concatenate([np.arange(len(rows)), sources])
         warps = np.concatenate([np.zeros((len(rows), jitter.shape[1]), jitter.dtype), jitter])
         rows = replace(rows.take(which), labels=np.concatenate([rows.labels, labels]))
         folds = folds[which]
-    if rules.is_weighted(config):
-        weights = class_weights(np.bincount(rows.labels), config.weighting)[rows.labels]
+    if c.weighted:
+        weights = class_weights(np.bincount(rows.labels), c.weighting)[rows.labels]
     return Feed(rows, encoder, folds, weights, warps)

@@ -1,36 +1,36 @@
-"""Fit models to rows. Configs that differ only in the penalty share one pass over the data."""
+"""The one fit. Settings that differ only in the penalty share one pass over the rows."""
 
 import json
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from elmsign.arrays import Array, Arrays, prefixed, unprefixed
-from elmsign.config import rules
-from elmsign.config.schema import PENALTY_KEYS, Config
-from elmsign.elm import hidden, search
+from elmsign.datasets.rows import Rows, Schema, rows_of
+from elmsign.elm import search
+from elmsign.elm.hidden import DIRECT, Drawing, draw_layer
 from elmsign.elm.search import Request
-from elmsign.elm.statistics import Statistics
+from elmsign.elm.statistics import Statistics, carried_over
 from elmsign.errors import SingularError
 from elmsign.features import view_warps
-from elmsign.fit.feed import Feed, fit_encoder, make_feed
-from elmsign.fit.plan import Plan
-from elmsign.fit.problems import Clock, Dual, Primal, Spread
+from elmsign.fit.feed import fit_encoder, make_feed
+from elmsign.fit.observer import Observer
+from elmsign.fit.plan import Plan, plan_fit
+from elmsign.fit.problems import Dual, Primal, Spread
+from elmsign.fit.settings import PENALTY_KEYS, Settings
 from elmsign.machine import using_threads
-from elmsign.model import Member, Model, member_from
+from elmsign.model import Model
+from elmsign.model.member import Member, load_member
 from elmsign.progress import log
-from elmsign.runs.checkpoints import Checkpoints
-from elmsign.runs.data import Data
 
 
 @dataclass(frozen=True)
 class Earlier:
-    """The ELM and the statistics that an online fit goes on from."""
+    """The model and the statistics that an online fit goes on from."""
 
-    member: Member
+    model: Model
     state: Arrays
 
 
@@ -40,17 +40,52 @@ class Fit:
     parameters: list[dict[str, float]]
     """The penalty's parameters, for each ELM."""
     engine: str
-    seconds: float
-    """The shared pass over the data, and this fit's own choice and solve."""
-    phase_seconds: dict[str, float]
-    resumed_rows: int
     state: Arrays | None
     """The statistics, if they are to be kept."""
 
 
+def fit(
+    rows: Rows,
+    settings: Settings,
+    *,
+    earlier: Earlier | None = None,
+    observer: Observer | None = None,
+    spread: Spread | None = None,
+    calibrate: bool = True,
+) -> Fit:
+    """Fit a model. With `earlier`, the rows' classes must begin with those of its model."""
+    plan = plan_fit(rows, settings, primal=spread is not None, calibrate=calibrate)
+    (result,) = fit_each(rows, [plan], observer or Observer(), earlier, spread)
+    if isinstance(result, SingularError):
+        raise result
+    return result
+
+
+def fit_each(
+    rows: Rows,
+    plans: Sequence[Plan],
+    observer: Observer,
+    earlier: Earlier | None = None,
+    spread: Spread | None = None,
+) -> list[Fit | SingularError]:
+    """One pass for plans with the same `pass_key`. Only a single plan can be resumed."""
+    shared, c = _Pass(rows, plans, observer, earlier, spread), plans[0].settings
+    with observer.phase("all"), using_threads(c.threads):
+        members = [shared.fit_member(number) for number in range(len(c.banks))]
+        return [shared.result(solvings) for solvings in zip(*members, strict=True)]
+
+
+def regress(H: Array, T: Array, ridge: float) -> tuple[Array, Array]:
+    """β and a free bias, for features that serve as H themselves."""
+    rows = rows_of(Schema("table", targets=tuple(map(str, range(T.shape[1])))), H, T)
+    settings = Settings(C=1 / ridge, scale="none").changed(activation=DIRECT)
+    readout = fit(rows, settings, calibrate=False).model.members[0].readout
+    return readout.beta, readout.bias
+
+
 @dataclass
 class _Solving:
-    """One config's way through one ELM."""
+    """One plan's way through one ELM."""
 
     request: Request
     held_outputs: Array | None = None
@@ -58,7 +93,6 @@ class _Solving:
     member: Member | None = None
     engine: str = ""
     error: SingularError | None = None
-    clock: Clock = field(default_factory=Clock)
 
     def arrays(self) -> dict[str, Array]:
         arrays = {"values": np.array(json.dumps(self.request.values))}
@@ -72,195 +106,117 @@ class _Solving:
         self.request = replace(self.request, values=json.loads(str(saved["values"])))
         self.held_outputs, self.held_labels = saved.get("held_outputs"), saved.get("held_labels")
         if "engine" in saved:
-            self.member, self.engine = (
-                member_from(unprefixed("member", saved)),
-                str(saved["engine"]),
-            )
+            self.member = load_member(unprefixed("member", saved))
+            self.engine = str(saved["engine"])
 
     def settle(self, parameters: object, keys: Sequence[str]) -> None:
         values = {key: getattr(parameters, key) for key in keys}
         self.request = replace(self.request, values={**self.request.values, **values})
 
 
-def pass_key(plan: Plan) -> tuple[object, ...]:
-    """Equal for the plans that can share one pass."""
-    c = plan.config
-    rest = tuple(value for key, value in c if key not in (*PENALTY_KEYS, "method"))
-    return rules.activation(c), rules.is_weighted(c), plan.dual, plan.engine, rest
-
-
-def _by_column_name(layer: hidden.Layer, columns: Sequence[str]) -> hidden.Layer:
-    """Deal W's rows to a table's columns in the order of their names, not of the file."""
-    if not columns or layer.W is None:
-        return layer
-    return replace(layer, W=layer.W[np.argsort(np.argsort([c.casefold() for c in columns]))])
-
-
-def _request(config: Config) -> Request:
-    method = rules.method(config)
-    return Request(method, {k: getattr(config, k) for k in PENALTY_KEYS if k in method.keys})
+def _request(c: Settings) -> Request:
+    return Request(c.formula, {k: getattr(c, k) for k in PENALTY_KEYS if k in c.formula.keys})
 
 
 @dataclass
-class Fitting:
-    """One pass for plans with the same `pass_key`. Checkpoints are for a single plan."""
-
+class _Pass:
+    rows: Rows
     plans: Sequence[Plan]
-    data: Data
-    earlier: Earlier | None = None
-    checkpoints: Checkpoints | None = None
-    spread: Spread | None = None
+    observer: Observer
+    earlier: Earlier | None
+    spread: Spread | None
+    state: Arrays | None = None
 
-    def __post_init__(self) -> None:
-        self.plan, self.config = self.plans[0], self.plans[0].config
-        self.classes = len(self.data.dataset.class_ids)
-        self.clock, self.resumed_rows = Clock(), 0
-        self.state: Arrays | None = None
-
-    def run(self) -> list[Fit | SingularError]:
-        start = time.perf_counter()
-        with using_threads(self.config.threads):
-            members = [self._fit_member(number) for number in range(len(self.config.banks))]
-        own = sum(sum(s.clock.seconds.values()) for solvings in members for s in solvings)
-        shared = time.perf_counter() - start - own
-        return [self._result(solvings, shared) for solvings in zip(*members, strict=True)]
-
-    def one(self) -> Fit:
-        (fit,) = self.run()
-        if isinstance(fit, SingularError):
-            raise fit
-        return fit
-
-    def _problem(self, number: int) -> tuple[Primal | Dual, hidden.Layer]:
-        c, rows, name = self.config, self.data.train, rules.activation(self.config)
+    def _problem(self, number: int) -> Primal | Dual:
+        plan, rows, earlier = self.plans[0], self.rows, self.earlier
+        c, before = plan.settings, earlier.model.members[number] if earlier else None
         seed = int(np.random.SeedSequence([c.seed, number]).generate_state(1)[0])
-        with self.clock.phase("set-up"):
-            if self.earlier:
-                encoder, layer = self.earlier.member.encoder, self.earlier.member.layer
-            else:
-                encoder = fit_encoder(c, self.data.dataset, rows, c.banks[number], seed)
-                if name == "none" and encoder.extractor:
-                    layer = hidden.no_layer(encoder.extractor.width, encoder.extractor.bounds)
-                elif name != "rbf":
-                    shape = self.plan.inputs, self.plan.width
-                    layer = hidden.random_layer(*shape, name, c.weight_scale, c.seed)
-                    layer = _by_column_name(layer, self.data.dataset.columns)
-            feed = make_feed(c, rows, encoder, seed)
-        if self.plan.dual:
-            with self.clock.phase("rows"):
-                X = feed.read(np.arange(len(feed)))
-            layer = hidden.kernel_layer(X, c.gamma) if name == "rbf" else layer
-            return Dual(feed, X, layer, self.classes, self.clock), layer
-        inputs = any(rules.method(plan.config).needs_inputs for plan in self.plans)
-        empty = partial(Statistics, layer, self.classes, self.plan.engine, inputs)
-        earlier = self.earlier.state if self.earlier else None
-        return Primal(feed, empty, self.plan.most_held_out, self.clock, earlier, self.spread), layer
+        with self.observer.phase("set-up"):
+            encoder = before.encoder if before else fit_encoder(rows, plan, number, seed, regress)
+            feed = make_feed(rows, c, encoder, seed)
+        with self.observer.phase("rows"):
+            X = feed.read(np.arange(len(feed))) if plan.dual else None
+        with self.observer.phase("set-up"):
+            inputs = encoder.extractor.width if encoder.extractor else plan.inputs
+            width = inputs if c.nodes.direct else plan.width
+            sample = partial(feed.sample, X=X)
+            drawing = Drawing(
+                inputs, width, c.seed, c.weight_scale, rows.schema.columns, c.gamma, sample
+            )
+            layer = before.layer if before else draw_layer(c.layer, drawing)
+        if X is not None:
+            return Dual(feed, X, layer, self.observer)
+        schema, with_inputs = rows.schema, any(p.settings.formula.needs_inputs for p in self.plans)
+        empty = partial(
+            Statistics, layer, schema.outputs, plan.engine, with_inputs, bool(schema.targets)
+        )
+        state = carried_over(earlier.state, schema.outputs, c.forget) if earlier else None
+        return Primal(feed, layer, empty, plan.most_held_out, self.observer, state, self.spread)
 
-    def _fit_member(self, number: int) -> list[_Solving]:
-        solvings = [_Solving(_request(plan.config)) for plan in self.plans]
-        saved = self.checkpoints.load(number) if self.checkpoints else {}
-        integers = self.plan.engine.precision == "int8"
-        if "done" in saved and ("statistics.H.gram" in saved) != integers:
+    def fit_member(self, number: int) -> list[_Solving]:
+        plan, observer = self.plans[0], self.observer
+        solvings = [_Solving(_request(p.settings)) for p in self.plans]
+        first, saved = solvings[0], observer.saved(number)
+        if "done" in saved and ("statistics.H.gram" in saved) != (plan.engine.precision == "int8"):
             log.warning("The checkpoint's sums do not suit this `device`, so the fit starts over.")
             saved = {}
         if saved:
-            solvings[0].restore(saved)
-        if solvings[0].member:
-            self.resumed_rows += self.plan.rows
+            first.restore(saved)
+        if first.member:
+            observer.resumed_rows += plan.rows
             return solvings
-        problem, layer = self._problem(number)
-        if isinstance(problem, Primal) and self.checkpoints:
-            self._follow(problem, self.checkpoints, number, saved, solvings[0])
+        problem = self._problem(number)
+        if isinstance(problem, Primal):
+            observer.resumed_rows += problem.follow(number, saved, first.arrays)
         del saved
         self._choose(problem, solvings)
         if isinstance(problem, Primal):
-            problem.advance()
-            if self.config.keep_statistics:
-                self.state = problem.statistics.state()
-        for s in solvings:
+            statistics = problem.advance()
+            self.state = statistics.state() if plan.settings.keep_statistics else None
+        for k, s in enumerate(solvings):
             try:
-                with s.clock.phase("solve"):
+                with observer.phase("solve", k):
                     readout, parameters = problem.solve(s.request)
             except SingularError as error:
-                s.error = SingularError(str(error))
+                s.error = SingularError(str(error))  # without the traceback, which holds the matrix
                 continue
             s.settle(parameters, list(s.request.values))
-            s.member, s.engine = Member(problem.feed.encoder, layer, readout), problem.engine
-        if isinstance(problem, Primal):
-            # The callback refers to the problem, and would keep its matrix through the next ELM.
-            del problem.after_chunk
-        if self.checkpoints and solvings[0].member and number + 1 < len(self.config.banks):
-            self.checkpoints.save(number, solvings[0].arrays())
+            s.member, s.engine = problem.feed.member(problem.layer, readout), problem.engine
+        if first.member and number + 1 < len(plan.settings.banks):
+            observer.solved(number, first.arrays)
         return solvings
-
-    def _follow(
-        self, problem: Primal, checkpoints: Checkpoints, number: int, saved: Arrays, s: _Solving
-    ) -> None:
-        """Go on from the saved statistics, and save new ones as the rows go by."""
-        if saved:
-            problem.restore(int(saved["done"]), unprefixed("statistics", saved))
-            self.resumed_rows += problem.rows_done
-
-        def arrays() -> Arrays:
-            state = prefixed("statistics", problem.statistics.state())
-            return {"done": np.array(problem.done), **s.arrays(), **state}
-
-        def after_chunk() -> None:
-            with self.clock.phase("checkpoints"):
-                checkpoints.save_if_due(number, arrays)
-
-        problem.after_chunk = after_chunk
 
     def _choose(self, problem: Primal | Dual, solvings: list[_Solving]) -> None:
         """Settle each `auto`, and keep the held-out outputs for calibration."""
-        feed: Feed = problem.feed
-        pairs = zip(solvings, self.plans, strict=True)
-        waiting = [s for s, plan in pairs if plan.holds_out and s.held_outputs is None]
-        folds = feed.trial_folds()
-        for s in waiting:
+        feed, pairs = problem.feed, enumerate(zip(solvings, self.plans, strict=True))
+        waiting = {k: s for k, (s, plan) in pairs if plan.holds_out and s.held_outputs is None}
+        folds = feed.trial_folds() if waiting else []
+        for s in waiting.values():
             if s.request.free and not folds:
                 log.warning("No class has a second track or row to hold out, so `auto` guesses.")
                 s.settle(problem.start(s.request), s.request.free)
-        if not (folds and waiting):
+        if not folds:
             return
         trials = problem.trials()
-        labels, weights = feed.rows.labels[trials.rows], feed.weights_of(trials.rows)
+        labels, weights = feed.y(trials.rows), feed.weights_of(trials.rows)
         # A few rows give a noisy count of errors, so there the walk looks one step further.
         patience = 1 if len(folds) == 1 else 2
-        for s in waiting:
+        for k, s in waiting.items():
             free, outputs = s.request.free, partial(trials.outputs, s.request.method)
-            with s.clock.phase("choice"):
+            with self.observer.phase("choice", k):
                 start = problem.start(s.request)
                 best, Y = search.choose(start, free, outputs, labels, weights, patience)
             s.settle(best, free)
             s.held_outputs, s.held_labels = Y, labels
 
-    def _result(self, solvings: Sequence[_Solving], shared: float) -> Fit | SingularError:
-        for s in solvings:
-            if s.error:
-                return s.error
-        dataset, first = self.data.dataset, solvings[0]
-        temperature = None
-        if dataset.kind == "images" and first.held_labels is not None:
+    def result(self, solvings: Sequence[_Solving]) -> Fit | SingularError:
+        if errors := [s.error for s in solvings if s.error]:
+            return errors[0]
+        schema, first, temperature = self.rows.schema, solvings[0], None
+        if schema.kind == "images" and first.held_labels is not None:
             outputs = np.mean([np.asarray(s.held_outputs) for s in solvings], axis=0)
             temperature = search.temperature(outputs, first.held_labels)
-        model = Model(
-            tuple(s.member for s in solvings if s.member),
-            dataset.class_ids,
-            dataset.class_names,
-            dataset.kind,
-            dataset.origin,
-            dataset.columns,
-            view_warps(self.config.views),
-            temperature,
-        )
-        own = {key: sum(s.clock.seconds[key] for s in solvings) for key in ("choice", "solve")}
-        return Fit(
-            model,
-            [{k: float(v or 0) for k, v in s.request.values.items()} for s in solvings],
-            first.engine,
-            shared + sum(own.values()),
-            {**self.clock.seconds, **own},
-            self.resumed_rows,
-            self.state,
-        )
+        members = tuple(s.member for s in solvings if s.member)
+        model = Model.of(members, schema, view_warps(self.plans[0].settings.views), temperature)
+        parameters = [{k: float(v or 0) for k, v in s.request.values.items()} for s in solvings]
+        return Fit(model, parameters, first.engine, self.state)

@@ -4,22 +4,27 @@ import bisect
 import math
 from dataclasses import dataclass, replace
 
-from elmsign.config import rules
-from elmsign.config.schema import PENALTY_KEYS, Config
+from elmsign.datasets.rows import Rows
+from elmsign.engines.base import torch_bytes
 from elmsign.engines.choice import Engine
 from elmsign.errors import DataError, UsageError
 from elmsign.features import feature_width
-from elmsign.fit.feed import CHUNK_ROWS, FEW_ROWS, FOLDS
+from elmsign.fit import rules
+from elmsign.fit.settings import PENALTY_KEYS, Settings
 from elmsign.machine import MIB, free_memory
-from elmsign.runs.data import Data, inputs_of
 
+CHUNK_ROWS = 2048
+"""Fixed, because the rounding of float sums depends on it."""
+FOLDS = 5
+FEW_ROWS = 2500
+"""Below this, one held-out fifth is too small to choose on, and all five take their turn."""
 PROGRAM_BYTES = 150 * MIB
 HELD_OUT_BYTES = 280 * MIB
 
 
 @dataclass(frozen=True)
 class Plan:
-    config: Config
+    settings: Settings
     rows: int
     """N, with the jittered rows."""
     inputs: int
@@ -44,27 +49,34 @@ class Plan:
         """How many sets of statistics are alive at once: cross-validation has one a fold."""
         return FOLDS + 1 if self.holds_out and self.rows < FEW_ROWS else 1
 
+    @property
+    def pass_key(self) -> tuple[object, ...]:
+        """Equal for the plans that can share one pass."""
+        c = self.settings
+        rest = tuple(value for key, value in c if key not in (*PENALTY_KEYS, "method"))
+        return c.layer, c.weighted, self.dual, self.engine, rest
+
     def memory(self) -> int:
         """An estimate of the peak in bytes."""
-        c, N, D, L, size = self.config, self.rows, self.inputs, self.width, self.item_bytes
-        layer = rules.activation(c)
+        c, N, D, L, size = self.settings, self.rows, self.inputs, self.width, self.item_bytes
         chunk = min(N, CHUNK_ROWS) * (2 * D + L) * size
-        total = PROGRAM_BYTES + 150 * N + chunk + (0 if layer == "none" else 4 * D * L)
+        total = PROGRAM_BYTES + 150 * N + chunk + (0 if c.nodes.direct else 4 * D * L)
+        total += torch_bytes(c.device, L, D, size)
         eigenvectors = 4 * 8 if math.inf == c.C else 0
-        if layer == "rbf":
+        if c.nodes.kernel:
             return total + (2 * size + eigenvectors) * N * N
         if self.dual:
             return total + (size + 8) * N * L + (2 * 8 + eigenvectors) * N * N
-        dense = 0 if rules.method(c).plain and not eigenvectors else 7 * 8 * L * L
-        inputs = 7 * 8 * D * D if rules.method(c).needs_inputs else 0
+        dense = 0 if c.formula.plain and not eigenvectors else 7 * 8 * L * L
+        inputs = 7 * 8 * D * D if c.formula.needs_inputs else 0
         gram = size * L * L
         if self.engine.precision == "int8":
             from elmsign.engines.integer import bytes_needed
 
-            gram = bytes_needed(L, 0 if layer == "none" else D, N)
+            gram = bytes_needed(L, 0 if c.nodes.direct else D, N)
         # The held-out rows' H and a checkpoint's triangle are never held at once.
         held_out = min(HELD_OUT_BYTES, N // FOLDS * L * size) if self.holds_out else 0
-        passing = max(held_out, size * L * L // 2) + (size * L * L if rules.is_online(c) else 0)
+        passing = max(held_out, size * L * L // 2) + (size * L * L if c.online else 0)
         return total + self.copies * (gram + dense + inputs) + passing
 
     def device_memory(self) -> int:
@@ -74,7 +86,7 @@ class Plan:
     def check_machine(self) -> None:
         """Refuse a fit that this machine cannot run."""
         self.engine.check(self.device_memory())
-        limit = self.config.memory_bytes
+        limit = self.settings.memory_bytes
         allowed = free_memory() if limit is None else limit
         if self.memory() > allowed:
             raise DataError(
@@ -84,16 +96,15 @@ class Plan:
             )
 
     def _remedy(self, allowed: int) -> str:
-        layer = rules.activation(self.config)
-        if layer == "rbf":
+        if self.settings.nodes.kernel:
             return (
                 f"The kernel matrix has {self.rows:,} rows. Lower `subset`, or use `method: elm`."
             )
-        if layer == "none":
+        if self.settings.nodes.direct:
             return "Use smaller `banks`, or allow more `memory`."
 
         def memory(L: int) -> int:
-            dual = self.dual and (self.config.solver == "dual" or self.rows < L)
+            dual = self.dual and (self.settings.solver == "dual" or self.rows < L)
             return replace(self, width=L, dual=dual).memory()
 
         largest = bisect.bisect(range(1, self.width), allowed, key=memory)
@@ -102,25 +113,23 @@ class Plan:
         return f"The largest `hidden` that fits is {largest}."
 
 
-def plan_fit(config: Config, data: Data, *, primal: bool = False, calibrate: bool = True) -> Plan:
-    """Plan a config that is resolved for its data. `primal` rules out the dual solver."""
-    dataset, rows, layer = data.dataset, len(data.train) + config.augment, rules.activation(config)
-    inputs = inputs_of(dataset, data.train) or max(
-        feature_width(str(config.features), bank) for bank in config.banks
-    )
-    hidden = inputs if config.hidden == "input" else config.hidden
-    width = {"none": inputs, "rbf": rows}.get(layer, hidden)
-    if config.method == "ielm" and width != inputs:
+def plan_fit(
+    rows: Rows, settings: Settings, *, primal: bool = False, calibrate: bool = True
+) -> Plan:
+    """`primal` rules out the dual solver."""
+    kind = rows.schema.kind
+    c = rules.for_kind(settings, kind)
+    N = len(rows) + c.augment
+    D = rows.inputs or max(feature_width(str(c.features), bank) for bank in c.banks)
+    L = N if c.nodes.kernel else D if c.nodes.direct or c.hidden == "input" else c.hidden
+    if c.method == "ielm" and L != D:
         raise UsageError(
-            f"`method: ielm` needs as many hidden nodes as inputs: {inputs}, not {width}. "
+            f"`method: ielm` needs as many hidden nodes as inputs: {D}, not {L}. "
             "Set `hidden: input`, or use `method: ielm-projected`."
         )
-    if config.mirror and not dataset.gtsrb:
-        raise UsageError(f"`mirror` knows only GTSRB's classes. Remove it for {dataset.name}.")
-    precision = rules.precision(config)
-    may_be_dual = not (primal or precision == "int8" or rules.reason(rules.NOT_DUAL, config))
-    dual = rules.is_dual_only(config) or (config.solver == "auto" and may_be_dual and rows < width)
-    engine = Engine(precision, config.device, dataset.kind != "table" and config.scale == "none")
-    chooses = any(getattr(config, key) == "auto" for key in PENALTY_KEYS)
-    holds_out = chooses or (calibrate and dataset.kind == "images")
-    return Plan(config, rows, inputs, width, dual, engine, holds_out)
+    precision = rules.precision(c)
+    may_be_dual = not (primal or precision == "int8" or rules.reason(rules.NOT_DUAL, c))
+    dual = c.dual_only or (c.solver == "auto" and may_be_dual and N < L)
+    engine = Engine(precision, c.device, kind != "table" and c.scale == "none")
+    chooses = any(getattr(c, key) == "auto" for key in PENALTY_KEYS)
+    return Plan(c, N, D, L, dual, engine, chooses or (calibrate and kind == "images"))

@@ -1,38 +1,22 @@
 """The two ways to fit one ELM. Both score parameters on held-out rows, then solve on all rows."""
 
 import math
-import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
 
-from elmsign.arrays import Array, Arrays
+from elmsign.arrays import Array, Arrays, prefixed, unprefixed
 from elmsign.elm import solvers
 from elmsign.elm.hidden import Layer
 from elmsign.elm.methods import Method, Parameters
+from elmsign.elm.readout import Readout
 from elmsign.elm.search import Request
-from elmsign.elm.solvers import Readout
 from elmsign.elm.statistics import Statistics
 from elmsign.fit.feed import Feed, chunks_of
-from elmsign.progress import bar
-
-
-@dataclass
-class Clock:
-    """Seconds by phase."""
-
-    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
-
-    @contextmanager
-    def phase(self, name: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.seconds[name] += time.perf_counter() - start
+from elmsign.fit.observer import Observer
 
 
 class Spread(Protocol):
@@ -55,13 +39,13 @@ class Primal:
     """Streams the rows into statistics. The held-out fifth comes last, so one pass serves both."""
 
     feed: Feed
+    layer: Layer
     empty: Callable[[], Statistics]
     most_held_out: int
-    clock: Clock
+    observer: Observer
     earlier: Arrays | None = None
     """The state of the run that this one continues."""
     spread: Spread | None = None
-    after_chunk: Callable[[], None] = lambda: None
     done: int = 0
 
     def __post_init__(self) -> None:
@@ -80,9 +64,17 @@ class Primal:
             statistics.merge(self.earlier)
         return statistics
 
-    def restore(self, done: int, state: Arrays) -> None:
-        self.done, self.statistics = done, self.empty()
-        self.statistics.merge(state)
+    def follow(self, member: int, saved: Arrays, progress: Callable[[], Arrays]) -> int:
+        """Go on from a saved `_state`, and return its rows. New ones will include `progress`."""
+        self._member, self._progress = member, progress
+        if saved:
+            self.done, self.statistics = int(saved["done"]), self.empty()
+            self.statistics.merge(unprefixed("statistics", saved))
+        return self.rows_done
+
+    def _state(self) -> Arrays:
+        sums = prefixed("statistics", self.statistics.state())
+        return {"done": np.array(self.done), **self._progress(), **sums}
 
     @property
     def rows_done(self) -> int:
@@ -93,9 +85,9 @@ class Primal:
         return self.statistics.H.sums.name
 
     def _add(self, statistics: Statistics, chunk: Array) -> None:
-        with self.clock.phase("rows"):
+        with self.observer.phase("rows"):
             values = self.feed.chunk(chunk)
-        with self.clock.phase("statistics"):
+        with self.observer.phase("statistics"):
             statistics.add(*values)
 
     def _sum(self, chunks: list[Array]) -> Iterator[int]:
@@ -109,12 +101,10 @@ class Primal:
                 yield 1
 
     def advance(self, stop: int | None = None) -> Statistics:
-        if chunks := self.chunks[self.done : stop]:
-            with bar("training", len(self.feed), initial=self.rows_done, delay=1) as progress:
-                for count in self._sum(chunks):
-                    self.done += count
-                    progress.update(self.rows_done - progress.n)
-                    self.after_chunk()
+        chunks = self.chunks[self.done : stop]
+        for count in self._sum(chunks) if chunks else ():
+            self.done += count
+            self.observer.summed(self._member, self.rows_done, len(self.feed), self._state)
         return self.statistics
 
     def _without(self, fold: int) -> Statistics:
@@ -129,7 +119,7 @@ class Primal:
         rows = self.feed.held_out(fold)
         rows = rows[:: math.ceil(len(rows) / self.most_held_out)]
         H = np.empty((len(rows), s.layer.width), self.feed.encoder.dtype)
-        with self.clock.phase("held-out rows"):
+        with self.observer.phase("held-out rows"):
             for part in chunks_of(np.arange(len(rows))):
                 H[part[0] : part[-1] + 1] = s.H.sums.hidden(self.feed.read(rows[part]))
         return rows, H
@@ -155,19 +145,19 @@ class Primal:
 class Dual:
     """Holds the kernel matrix of all rows. With an RBF layer, that is H itself."""
 
-    def __init__(self, feed: Feed, X: Array, layer: Layer, classes: int, clock: Clock) -> None:
-        self.feed, self.layer = feed, layer
-        self.T = solvers.targets(feed.rows.labels, classes)
+    def __init__(self, feed: Feed, X: Array, layer: Layer, observer: Observer) -> None:
+        self.feed, self.layer, classes = feed, layer, feed.rows.schema.outputs
+        self.T = solvers.targets(feed.y(np.arange(len(feed))), classes)
         self.weights = feed.weights_of(np.arange(len(feed)))
         self.engine = f"blas-{X.dtype}"
         self.mean, self.target_mean = np.zeros(layer.width), np.zeros(classes)
-        with clock.phase("statistics"):
+        with observer.phase("statistics"):
             self.H = self.K = layer(X)
             if layer.W is None:
                 self.mean = np.average(X, 0, self.weights)
                 self.target_mean = np.average(self.T, 0, self.weights)
                 self.H = X - self.mean
-            if layer.activation != "rbf":
+            if not layer.nodes.kernel:
                 self.K = solvers.linear_kernel(self.H)
 
     def _alpha(self, rows: Array, p: Parameters) -> Array:

@@ -1,82 +1,22 @@
-"""A trained model: all that prediction needs, and its file."""
+"""A trained model: all that prediction needs."""
 
-import hashlib
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
-from scipy.special import softmax
 
-from elmsign.arrays import Array, Arrays, Picture, prefixed, unprefixed
-from elmsign.datasets.rows import Origin
-from elmsign.elm.hidden import ACTIVATIONS, Layer, named_layer, no_layer
-from elmsign.elm.scaling import Scaling
-from elmsign.elm.solvers import Readout
+from elmsign.arrays import Array, Picture
+from elmsign.datasets.classes import Classes
+from elmsign.datasets.rows import Kind, Origin, Schema
 from elmsign.errors import DataError, UsageError
-from elmsign.features import Extractor, load_extractor
-from elmsign.files import read_arrays, reading, write_arrays
-from elmsign.machine import using_threads
+from elmsign.model.member import Member
 from elmsign.progress import bar
 
-FORMAT_VERSION = 1
 ROWS_AT_ONCE = 1024
-
-
-@dataclass(frozen=True)
-class Encoder:
-    """From stored rows to X."""
-
-    extractor: Extractor | None = None
-    scaling: Scaling | None = None
-    dtype: str = "float32"
-
-    def __call__(self, values: Array, warps: Array | None = None) -> Array:
-        X = self.extractor(values, warps) if self.extractor else values
-        return np.ascontiguousarray(self.scaling(X) if self.scaling else X, self.dtype)
-
-
-@dataclass(frozen=True)
-class Member:
-    """One ELM."""
-
-    encoder: Encoder
-    layer: Layer
-    readout: Readout
-
-    def outputs(self, values: Array, views: Array) -> Array:
-        """(n, M), as the mean over the warps in `views`."""
-        warps = [np.tile(v, (len(values), 1)) if v.any() else None for v in views]
-        return np.mean([self.readout(self.layer(self.encoder(values, w))) for w in warps], axis=0)
-
-    def arrays(self) -> dict[str, Array]:
-        encoder, layer = self.encoder, self.layer
-        arrays = {"dtype": np.array(encoder.dtype), **vars(self.readout)}
-        if layer.W is not None:
-            arrays |= {"W": layer.W, "b": layer.b, "activation": np.array(layer.activation)}
-        if encoder.scaling:
-            arrays |= vars(encoder.scaling)
-        if encoder.extractor:
-            arrays |= prefixed("features", encoder.extractor.arrays())
-        return arrays
-
-
-def member_from(arrays: Arrays) -> Member:
-    features = unprefixed("features", arrays)
-    extractor = load_extractor(features) if features else None
-    scaling = Scaling(arrays["offset"], arrays["divisor"]) if "offset" in arrays else None
-    if "W" not in arrays:
-        layer = no_layer(len(arrays["beta"]), extractor.bounds if extractor else None)
-    elif (activation := str(arrays["activation"])) in (*ACTIVATIONS, "raf", "rbf"):
-        layer = named_layer(arrays["W"], arrays["b"], activation)
-    else:
-        raise DataError(
-            f"The model uses the activation {activation}, which is not built in. "
-            "Load it from Python, after adding that to elmsign.ACTIVATIONS."
-        )
-    encoder = Encoder(extractor, scaling, str(arrays["dtype"]))
-    return Member(encoder, layer, Readout(arrays["beta"], arrays["bias"]))
+_NOTHING_MORE = Schema("table")
 
 
 @dataclass(frozen=True)
@@ -90,16 +30,30 @@ class Model:
     members: tuple[Member, ...]
     class_ids: tuple[int, ...]
     class_names: tuple[str, ...]
-    kind: str
+    kind: Kind
     """The kind of data set that it was trained on."""
     origin: Origin
     columns: tuple[str, ...]
     views: Array
     temperature: float | None = None
+    details: Schema = _NOTHING_MORE
+    """What the training rows' schema holds beyond the fields above."""
+
+    @classmethod
+    def of(cls, members: tuple[Member, ...], s: Schema, views: Array, tau: float | None) -> Self:
+        return cls(members, s.classes.ids, s.classes.names, s.kind, "own", s.columns, views, tau, s)
+
+    @property
+    def classes(self) -> Classes:
+        return replace(self.details.classes, ids=self.class_ids, names=self.class_names)
+
+    @property
+    def schema(self) -> Schema:
+        return replace(self.details, kind=self.kind, classes=self.classes, columns=self.columns)
 
     def decision_function(self, rows: Array | Sequence[object]) -> Array:
         """The raw outputs, (n, classes)."""
-        values = self._pictures(rows) if self.kind == "images" else self._vectors(rows)
+        values = _pictures(rows) if self.kind == "images" else self._vectors(rows)
         return self.outputs(values.__getitem__, len(values))
 
     def predict(self, rows: Array | Sequence[object]) -> Array:
@@ -113,19 +67,27 @@ class Model:
         return probabilities
 
     def probabilities(self, outputs: Array) -> Array | None:
-        return softmax(outputs / self.temperature, axis=1) if self.temperature else None
+        if not self.temperature:
+            return None
+        odds = np.exp((outputs - outputs.max(axis=1, keepdims=True)) / self.temperature)
+        return odds / odds.sum(axis=1, keepdims=True)
 
     def outputs(self, read: Callable[[slice], Array], rows: int) -> Array:
         """The raw outputs for rows that `read` supplies a slice at a time."""
-        Y = np.zeros((rows, len(self.class_ids)))
-        with using_threads(None), bar("predicting", rows, delay=1) as progress:
+        return np.concatenate([np.empty((0, self.schema.outputs)), *self.batches(read, rows)])
+
+    def batches(self, read: Callable[[slice], Array], rows: int) -> Iterator[Array]:
+        """The same, a slice at a time."""
+        with bar("predicting", rows, delay=1) as progress:
             for start in range(0, rows, ROWS_AT_ONCE):
-                values = read(part := slice(start, start + ROWS_AT_ONCE))
-                Y[part] = np.mean([m.outputs(values, self.views) for m in self.members], axis=0)
+                values = read(slice(start, start + ROWS_AT_ONCE))
+                Y = np.mean([m.outputs(values, self.views) for m in self.members], axis=0)
+                if not np.isfinite(Y).all():
+                    raise DataError(
+                        "The outputs overflow. Check the rows for values far out of range."
+                    )
                 progress.update(len(values))
-        if not np.isfinite(Y).all():
-            raise DataError("The outputs overflow. Check the rows for values far out of range.")
-        return Y
+                yield Y
 
     @property
     def inputs(self) -> int | None:
@@ -134,73 +96,44 @@ class Model:
 
     def _vectors(self, rows: Array | Sequence[object]) -> Array:
         if self.columns and hasattr(rows, "columns"):
-            frame = {str(name).strip().casefold(): rows[name] for name in rows.columns}
-            if missing := [name for name in self.columns if name.casefold() not in frame]:
-                raise UsageError(f"The rows lack the column {missing[0]}, which the model reads.")
-            rows = np.column_stack([frame[name.casefold()] for name in self.columns])
+            from elmsign.datasets.tables import find_names
+
+            try:
+                found = find_names(self.columns, list(map(str, rows.columns)), Path("The frame"))
+            except DataError as error:
+                raise UsageError(str(error)) from None
+            rows = np.column_stack([rows[rows.columns[k]] for k in found])
         X = np.asarray(rows, np.float64)
         if X.ndim != 2 or X.shape[1] != self.inputs or not np.isfinite(X).all():
             raise UsageError(f"The model needs finite numbers of shape (rows, {self.inputs}).")
         return X
 
-    def _pictures(self, rows: Array | Sequence[object]) -> Array:
-        from elmsign.datasets.pictures import read_picture
-
-        def picture(row: object) -> Picture:
-            if isinstance(row, str | os.PathLike):
-                return read_picture(Path(row))
-            if isinstance(row, Picture):
-                return row
-            pixels = np.asarray(row)
-            if pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.dtype != np.uint8:
-                raise UsageError("The model needs paths, or uint8 arrays (height, width, 3).")
-            return Picture(pixels)
-
-        single = isinstance(rows, str | os.PathLike)
-        return np.array([picture(row) for row in ([rows] if single else rows)], object)
-
     def arrays(self) -> dict[str, Array]:
-        arrays = {
-            "class_ids": np.array(self.class_ids, np.int64),
-            "class_names": np.array(self.class_names, str),
-            "kind": np.array(self.kind),
-            "origin": np.array(self.origin),
-            "columns": np.array(self.columns, str),
-            "views": self.views,
-            "temperature": np.array(self.temperature or 0.0),
-            "members": np.array(len(self.members), np.int64),
-        }
-        for number, member in enumerate(self.members):
-            arrays |= prefixed(str(number), member.arrays())
-        return arrays
+        from elmsign.model.stored import arrays_of
+
+        return arrays_of(self)
 
     def save(self, path: Path) -> str:
         """Write the model, and return its fingerprint."""
-        write_arrays(path, arrays := self.arrays(), FORMAT_VERSION)
-        return _fingerprint(arrays)
+        from elmsign.model.stored import save_model
+
+        return save_model(self, path)
 
 
-def _fingerprint(arrays: Arrays) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(arrays):
-        digest.update(name.encode())
-        digest.update(np.ascontiguousarray(arrays[name]).reshape(-1).view(np.uint8).data)
-    return digest.hexdigest()
+def _pictures(rows: Array | Sequence[object]) -> Array:
+    from elmsign.datasets.pictures import read_picture
 
+    def picture(row: object) -> Picture:
+        if isinstance(row, str | os.PathLike):
+            return read_picture(Path(row))
+        if isinstance(row, Picture):
+            return row
+        pixels = np.asarray(row)
+        if pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.dtype != np.uint8 or not pixels.size:
+            raise UsageError(
+                "The model needs paths, or uint8 arrays (height, width, 3) with pixels."
+            )
+        return Picture(pixels)
 
-def load_model(path: Path, fingerprint: str) -> Model:
-    fix = "Train the run again, with --overwrite."
-    arrays = read_arrays(path, FORMAT_VERSION, fix)
-    with reading(path, fix):
-        if _fingerprint(arrays) != fingerprint:
-            raise ValueError("it is not the model that train.json describes")
-        return Model(
-            tuple(member_from(unprefixed(str(k), arrays)) for k in range(int(arrays["members"]))),
-            tuple(arrays["class_ids"].tolist()),
-            tuple(arrays["class_names"].tolist()),
-            str(arrays["kind"]),
-            arrays["origin"].item(),
-            tuple(arrays["columns"].tolist()),
-            arrays["views"],
-            float(arrays["temperature"]) or None,
-        )
+    single = isinstance(rows, str | os.PathLike)
+    return np.array([picture(row) for row in ([rows] if single else rows)], object)

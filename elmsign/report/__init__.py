@@ -20,7 +20,7 @@ from elmsign.runs import folder as runs
 from elmsign.scoring import published
 from elmsign.scoring.compare import ABSENT, compare, shown, side_by_side, verdict
 from elmsign.scoring.metrics import Scores, wilson_interval
-from elmsign.scoring.results import Result, locate, open_results, short_names
+from elmsign.scoring.results import Result, open_results, short_names
 from elmsign.sweeps import folder as sweep_folder
 from elmsign.version import VERSION
 
@@ -38,7 +38,7 @@ def report(
     runs_dir: PathLike | None = None,
 ) -> Path:
     """Write the page about these runs, result folders and sweeps, and return its path."""
-    located = [locate(folder, runs_dir) for folder in given] or [runs.open_run().folder]
+    located = [runs.locate(folder, runs_dir) for folder in given] or [runs.open_run().folder]
     folders = list({folder.resolve(): folder for folder in located}.values())
     path = _target(out, folders)
     swept = [folder for folder in folders if (folder / sweep_folder.RECORD).exists()]

@@ -15,11 +15,11 @@ from elmsign.arrays import Picture
 from elmsign.datasets import open_dataset
 from elmsign.datasets.catalog import KINDS
 from elmsign.datasets.gtsrb import CLASS_NAMES
-from elmsign.datasets.rows import Dataset, Rows
+from elmsign.datasets.rows import Dataset, Rows, marks
 from elmsign.errors import DataError, ElmsignError
 from elmsign.progress import bar, log
 from elmsign.runs import folder as runs
-from elmsign.runs.data import fingerprint_rows, marks, rows_to_score
+from elmsign.runs.fingerprints import fingerprints, same_rows
 from elmsign.scoring.evaluate import scored_rows
 from elmsign.scoring.results import Result
 
@@ -77,12 +77,12 @@ def _pictures(result: Result, data_dir: Path) -> tuple[Dataset, Rows] | None:
     own_rows = m.scored_on == "test" or m.scored_on.startswith("fold ")
     if KINDS.get(m.dataset) in ("hog", "images"):
         dataset = open_dataset("gtsrb-images", data_dir=data_dir)
-        rows = rows_to_score(dataset) if str(result.files[0]).isdecimal() else dataset.train
+        rows = dataset.rows_to_score() if str(result.files[0]).isdecimal() else dataset.train
     elif m.dataset in KINDS or _only_numbers(result):
         return None
     elif not own_rows:
         dataset = open_dataset(m.scored_on, data_dir=data_dir)
-        rows = rows_to_score(dataset)
+        rows = dataset.rows_to_score()
     elif run:
         scored = scored_rows(run, run.model(), data_dir)
         dataset, rows = scored.dataset, scored.rows
@@ -90,10 +90,10 @@ def _pictures(result: Result, data_dir: Path) -> tuple[Dataset, Rows] | None:
         raise DataError(
             f"these results do not say where {m.dataset} lies. Score its test folder by path."
         )
-    if dataset.kind != "images":
+    if rows.schema.kind != "images":
         return None
     rows = rows.take(np.isin(rows.names, result.files))
-    if fingerprint_rows(dataset, rows) != m.test_fingerprint:
+    if not same_rows(fingerprints(rows), vars(m)):
         raise DataError(
             f"{dataset.name} does not hold the rows that {runs.PREDICTIONS} lists. "
             "Restore the data, or run elmsign eval again."

@@ -8,11 +8,10 @@ from typing import Any
 
 from PIL.PngImagePlugin import PngImageFile
 
-from elmsign.datasets.rows import Origin
+from elmsign.datasets.rows import Origin, marks
 from elmsign.errors import DataError
 from elmsign.files import read_json, reading
 from elmsign.report.curves import png_address
-from elmsign.runs.data import marks
 from elmsign.scoring.compare import ABSENT
 from elmsign.scoring.results import Stored, csv_rows, validated
 from elmsign.sweeps.folder import FORMAT_VERSION, RECORD

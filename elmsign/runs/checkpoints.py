@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from elmsign.arrays import Array, Arrays
+from elmsign.arrays import Arrays
 from elmsign.config.loading import as_settings, stored_config
 from elmsign.config.schema import Config
 from elmsign.errors import DataError, UsageError
 from elmsign.files import PARTIAL_SUFFIX, read_arrays, read_json, write_arrays, write_json
+from elmsign.runs.progress import Progress
 
 FORMAT_VERSION = 1
 FOLDER = "checkpoint"
@@ -19,10 +20,11 @@ TIME_SHARE = 0.04
 _FIX = "Train again without --resume."
 
 
-class Checkpoints:
+class Checkpoints(Progress):
     """A folder inside an unfinished run: the job, and the latest state of each of its ELMs."""
 
     def __init__(self, run: Path) -> None:
+        super().__init__()
         self.folder = run / FOLDER
         self.job = self.folder / "job.json"
         self.due = time.monotonic() + INTERVAL_SECONDS
@@ -43,7 +45,7 @@ class Checkpoints:
     def read_job(self) -> dict:
         return read_json(self.job, FORMAT_VERSION, _FIX)
 
-    def load(self, member: int) -> dict[str, Array]:
+    def saved(self, member: int) -> Arrays:
         path = self.folder / f"{member}.npz"
         return read_arrays(path, FORMAT_VERSION, _FIX) if path.exists() else {}
 
@@ -55,6 +57,14 @@ class Checkpoints:
             self.save(member, arrays())
             end = time.monotonic()
             self.due = end + max(INTERVAL_SECONDS, (end - start) / TIME_SHARE)
+
+    def summed(self, member: int, rows: int, total: int, state: Callable[[], Arrays]) -> None:
+        super().summed(member, rows, total, state)
+        with self.phase("checkpoints"):
+            self.save_if_due(member, state)
+
+    def solved(self, member: int, state: Callable[[], Arrays]) -> None:
+        self.save(member, state())
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

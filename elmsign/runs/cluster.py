@@ -24,7 +24,7 @@ from elmsign.arrays import Array, Arrays
 from elmsign.elm.statistics import Statistics
 from elmsign.errors import DataError, UsageError
 from elmsign.fit.feed import Feed
-from elmsign.machine import MIB, cores, using_threads
+from elmsign.machine import MIB, threads, using_threads
 from elmsign.progress import log
 from elmsign.version import VERSION
 
@@ -253,7 +253,7 @@ def _work(packed: bytes, *shared: Any) -> Any:
         def persistent_load(self, position: int) -> Any:
             return shared[position]
 
-    with _one_task, using_threads(min(get_worker().state.nthreads, cores())):
+    with _one_task, using_threads(min(get_worker().state.nthreads, threads())):
         function, task = Unpacker(io.BytesIO(packed)).load()
         return function(task)
 

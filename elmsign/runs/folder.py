@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
+from elmsign import files
 from elmsign.config.loading import stored_config
 from elmsign.config.schema import Config
 from elmsign.errors import DataError, UsageError
 from elmsign.files import PARTIAL_SUFFIX, PathLike, read_json, reading, write_text
-from elmsign.model import Model, load_model
+from elmsign.model import Model
+from elmsign.model.stored import load_model
 from elmsign.progress import log
 from elmsign.runs import checkpoints
 
@@ -25,6 +25,7 @@ FORMAT_VERSION = 1
 CONFIG, MODEL, STATISTICS = "config.yaml", "model.npz", "statistics.npz"
 RECORD = "train.json"
 """Written last: a run is finished exactly when it has this file."""
+SWEEP_RECORD = "sweep.json"
 METRICS, PREDICTIONS, COMPETITION = "metrics.json", "predictions.csv", "competition.csv"
 REPORT = "report.html"
 EVAL_FILES = (
@@ -64,11 +65,14 @@ def runs_folder(given: PathLike | None) -> Path:
     return Path(given or os.environ.get("ELMSIGN_RUNS_DIR") or "runs")
 
 
-def open_run(folder: PathLike | None = None, runs_dir: PathLike | None = None) -> Run:
-    """A run by its folder or its name in `runs_dir`. By default, the last one from here."""
+def locate(folder: PathLike | None, runs_dir: PathLike | None = None) -> Path:
+    """A folder by its path or its name in `runs_dir`. By default, the last run from here."""
     path = _last_run() if folder is None else Path(folder)
-    if not path.exists() and (named := runs_folder(runs_dir) / path).is_dir():
-        path = named
+    return named if not path.exists() and (named := runs_folder(runs_dir) / path).is_dir() else path
+
+
+def open_run(folder: PathLike | None = None, runs_dir: PathLike | None = None) -> Run:
+    path = locate(folder, runs_dir)
     if not (path / RECORD).is_file():
         if (path / checkpoints.FOLDER).is_dir():
             raise DataError(
@@ -121,21 +125,16 @@ def new_folder(runs_dir: Path, name: str) -> Path:
 @contextmanager
 def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
     """Be the folder's only writer, and clear what a killed one left. A kill frees the lock."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
+
+    def busy() -> None:
         if not wait:
             raise UsageError(f"{folder} is in use by another job. Choose another --out.") from None
         log.info("Waiting for another job that writes to %s.", folder)
-        lock.acquire()
-    try:
+
+    with files.locked(folder / LOCK, busy):
         for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
         yield
-    finally:
-        lock.release()
 
 
 def contents(folder: Path) -> list[Path]:

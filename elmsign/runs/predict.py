@@ -8,10 +8,10 @@ import numpy as np
 
 from elmsign.arrays import Picture
 from elmsign.datasets.pictures import find_pictures, read_picture
+from elmsign.datasets.rows import marks
 from elmsign.errors import DataError, UsageError
 from elmsign.machine import in_parallel
 from elmsign.progress import bar, log
-from elmsign.runs.data import marks
 from elmsign.runs.folder import Run
 
 FILES_AT_ONCE = 256

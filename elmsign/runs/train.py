@@ -4,33 +4,26 @@ import math
 import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from elmsign import machine
-from elmsign.config import rules
 from elmsign.config.loading import ConfigSource, as_settings, as_yaml, load_config
 from elmsign.config.schema import DEFAULTS, Config
+from elmsign.datasets.rows import marks, origin_of
 from elmsign.errors import UsageError
 from elmsign.files import PathLike, replacing, write_arrays, write_json, write_text
-from elmsign.fit.fitting import Earlier, Fit, Fitting
+from elmsign.fit import Earlier, Fit, fit
+from elmsign.fit.observer import Observer
 from elmsign.fit.plan import Plan, plan_fit
 from elmsign.fit.problems import Spread
 from elmsign.progress import log
 from elmsign.runs import folder as runs
 from elmsign.runs import online
 from elmsign.runs.checkpoints import Checkpoints, check_same_job
-from elmsign.runs.data import (
-    Data,
-    check_inputs,
-    inputs_of,
-    marks,
-    open_data,
-    open_test_data,
-    relabelled,
-    split,
-)
+from elmsign.runs.data import Data, Shelf, open_data
 from elmsign.version import VERSION
 
 
@@ -50,7 +43,7 @@ def train(
     `config` is a YAML file, a preset's name or a mapping, and `settings` override its keys.
     """
     c = load_config(config, settings)
-    if (resume or scheduler) and rules.is_dual_only(c):
+    if (resume or scheduler) and c.dual_only:
         raise UsageError(
             "The dual solver holds all rows at once, so it cannot be resumed or distributed. "
             "Run it without --resume and --scheduler."
@@ -59,8 +52,9 @@ def train(
         if c.continue_from and Path(out).resolve() == Path(c.continue_from):
             raise UsageError(f"{out} is the run to continue, which stays as it is. Change --out.")
         runs.check_target(Path(out), overwrite or resume)
-    c, data, earlier = _prepare(c, runs.data_folder(data_dir))
-    plan = plan_fit(c, data, primal=scheduler is not None)
+    data, earlier = _prepare(c, runs.data_folder(data_dir))
+    c = data.config
+    plan = plan_fit(data.train, c, primal=scheduler is not None)
     plan.check_machine()
 
     parent = runs.runs_folder(runs_dir)
@@ -81,30 +75,27 @@ def train(
                 checksums["continued"] = runs.open_run(c.continue_from).record["model_fingerprint"]
             checkpoints.start(c, checksums, resume)
             log.info("%s", _announcement(plan, data))
-            fit = Fitting([plan], data, earlier, checkpoints, spread).one()
-            _save(folder, plan, data, fit, earlier)
+            fitted = fit(data.train, c, earlier=earlier, observer=checkpoints, spread=spread)
+            _save(folder, plan, data, fitted, checkpoints, earlier)
         checkpoints.clear()
     runs.remember(folder)
     return folder
 
 
-def _prepare(config: Config, data_dir: Path) -> tuple[Config, Data, Earlier | None]:
+def _prepare(config: Config, data_dir: Path) -> tuple[Data, Earlier | None]:
     run = runs.open_run(config.continue_from) if config.continue_from else None
     model = run.model() if run else None
-    dataset = open_data(config, data_dir, columns=model.columns if model else ())
-    config = rules.for_data(config, dataset.kind)
-    test_data = open_test_data(config, dataset, data_dir)
-    data, earlier = split(config, dataset, test_data), None
+    data, earlier = open_data(config, Shelf(data_dir), model.schema if model else None), None
     if run and model:
-        data, earlier = online.continuing(config, data, run, model)
-    if test_data:
+        data, earlier = online.continuing(data, run, model)
+    if len(data.sources) > 1:
         # Test rows that cannot be scored should show before the fit, not after it.
-        other, rows = data.scored()
-        check_inputs(other, rows, inputs_of(dataset, data.train))
-        relabelled(rows, other, data.dataset.class_ids, data.dataset.class_names)
-    if rules.activation(config) in ("none", "rbf") and config.hidden != DEFAULTS.hidden:
+        data.scored().for_model(data.train.schema, data.train.inputs)
+    if "hidden" not in data.config.nodes.keys and config.hidden != DEFAULTS.hidden:
         log.info("There is no random layer here, so `hidden` and `activation` do not apply.")
-    return config, data, earlier
+    if config.mirror and not data.train.schema.classes.mirrors:
+        log.info("No class here is known to have a mirror image, so `mirror` does nothing.")
+    return data, earlier
 
 
 @contextmanager
@@ -119,7 +110,7 @@ def _cluster(address: str | None) -> Iterator[Spread | None]:
 
 
 def _announcement(plan: Plan, data: Data) -> str:
-    dataset, c = data.dataset, plan.config
+    dataset, c = data.dataset, data.config
     jitter = f" and {c.augment:,} jittered ones" if c.augment else ""
     size = f"{len(c.banks)} ELMs of up to" if len(c.banks) > 1 else "with"
     return (
@@ -129,11 +120,15 @@ def _announcement(plan: Plan, data: Data) -> str:
     )
 
 
-def _save(folder: Path, plan: Plan, data: Data, fit: Fit, earlier: Earlier | None) -> None:
-    config = plan.config
+def _save(
+    folder: Path, plan: Plan, data: Data, fit: Fit, observer: Observer, earlier: Earlier | None
+) -> None:
+    config, (seconds, phases) = data.config, observer.seconds()
+    origin = origin_of(data.dataset.origin, earlier.model.origin if earlier else "official")
+    model = replace(fit.model, origin=origin)
     # An earlier run in this folder goes only when the large files of the new one are on disk.
     with ExitStack() as staged:
-        fingerprint = fit.model.save(staged.enter_context(replacing(folder / runs.MODEL)))
+        fingerprint = model.save(staged.enter_context(replacing(folder / runs.MODEL)))
         if fit.state:
             path = staged.enter_context(replacing(folder / runs.STATISTICS))
             write_arrays(path, fit.state, online.STATISTICS_VERSION)
@@ -145,18 +140,18 @@ def _save(folder: Path, plan: Plan, data: Data, fit: Fit, earlier: Earlier | Non
         "train_rows": len(data.train),
         "jittered_rows": config.augment,
         "earlier_rows": float(earlier.state["H.counts"].sum()) if earlier else 0,
-        "resumed_rows": fit.resumed_rows,
+        "resumed_rows": observer.resumed_rows,
         **members[0],
         "parameters": members,
         "temperature": fit.model.temperature,
         "hidden": plan.width,
         "solver": "dual" if plan.dual else "primal",
         "engine": fit.engine,
-        "fit_seconds": fit.seconds,
-        "phase_seconds": fit.phase_seconds,
+        "fit_seconds": seconds,
+        "phase_seconds": phases,
         "peak_memory_mib": round(machine.peak_memory_mib(), 1),
-        "origin": data.dataset.origin,
-        "official_data": data.dataset.origin == "official",
+        "origin": origin,
+        "official_data": origin == "official",
         "data_checksums": data.checksums,
         "model_fingerprint": fingerprint,
         "cpu": machine.cpu_name(),
@@ -172,7 +167,7 @@ def _save(folder: Path, plan: Plan, data: Data, fit: Fit, earlier: Earlier | Non
     write_json(folder / runs.RECORD, record)
     log.info(
         "Fitted in %.1f s by %s, with %s and a peak of %s MiB.",
-        fit.seconds,
+        seconds,
         fit.engine,
         ", ".join(f"{key} = {value:g}" for key, value in fit.parameters[0].items()) or "no keys",
         f"{record['peak_memory_mib']:,.0f}",

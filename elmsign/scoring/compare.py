@@ -8,9 +8,10 @@ import numpy as np
 from elmsign.arrays import Array
 from elmsign.config.loading import as_settings
 from elmsign.config.schema import KEYS
+from elmsign.datasets.rows import marks
 from elmsign.errors import DataError, UsageError
 from elmsign.runs import folder as runs
-from elmsign.runs.data import marks
+from elmsign.runs.fingerprints import same_rows
 from elmsign.scoring.metrics import wilson_interval
 from elmsign.scoring.results import FIX, Result
 
@@ -39,7 +40,7 @@ def compare(results: Sequence[Result]) -> dict[str, Any]:
     """What `compare --json` prints."""
     first, *others = results
     for other in others:
-        if other.metrics.test_fingerprint != first.metrics.test_fingerprint:
+        if not same_rows(vars(first.metrics), vars(other.metrics)):
             raise UsageError(
                 f"{first.folder} and {other.folder} were scored on different test rows "
                 f"({_rows(first)}; {_rows(other)}). Train both with the same data, split and "
@@ -69,7 +70,8 @@ def compare(results: Sequence[Result]) -> dict[str, Any]:
 
 def _rows(result: Result) -> str:
     m = result.metrics
-    return f"{m.test_rows:,} of {m.dataset}, fingerprint {m.test_fingerprint[:8]}"
+    fingerprint = m.pixel_fingerprint or m.test_fingerprint
+    return f"{m.test_rows:,} of {m.dataset}, fingerprint {fingerprint[:8]}"
 
 
 def _summary(result: Result) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """`eval`: score a run, or another model's predictions, and write the result files."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +10,17 @@ import numpy as np
 from elmsign.arrays import Array
 from elmsign.config.loading import dataset_name
 from elmsign.config.schema import Config
-from elmsign.datasets.rows import Dataset, Origin, Rows
+from elmsign.datasets.gtsrb import GTSRB
+from elmsign.datasets.rows import Origin, origin_of
 from elmsign.errors import DataError, UsageError
 from elmsign.files import PathLike, write_csv, write_json, write_text
-from elmsign.machine import cores, using_threads
+from elmsign.machine import threads, using_threads
 from elmsign.model import Model
 from elmsign.progress import log
 from elmsign.runs import checkpoints
 from elmsign.runs import folder as runs
-from elmsign.runs.data import (
-    check_inputs,
-    fingerprint_rows,
-    open_data,
-    open_test_data,
-    origin_of,
-    relabelled,
-    rows_to_score,
-    split,
-)
+from elmsign.runs.data import Scored, Shelf, open_data, open_other
+from elmsign.runs.fingerprints import fingerprints
 from elmsign.scoring import published
 from elmsign.scoring.gates import METRICS_VERSION, Gates
 from elmsign.scoring.metrics import Scores, Table, wilson_interval
@@ -47,29 +40,18 @@ class Evaluation:
         return all(gate["passed"] for gate in self.metrics["gates"])
 
 
-@dataclass(frozen=True)
-class Scored:
-    """The rows that are scored, with labels that count the classes of `dataset`."""
-
-    dataset: Dataset
-    rows: Rows
-    on: str
-
-
 def scored_rows(run: runs.Run, model: Model, data_dir: Path, other: str | None = None) -> Scored:
     """The run's own test rows or fold, or those of another data set."""
-    config = run.config
+    config, shelf = run.config, Shelf(data_dir)
     if other:
-        dataset = open_data(config, data_dir, other, model.columns)
-        return Scored(dataset, rows_to_score(dataset), other)
-    dataset = open_data(config, data_dir, columns=model.columns)
-    data = split(config, dataset, open_test_data(config, dataset, data_dir))
+        return open_other(config, shelf, other, model.schema)
+    data = open_data(config, shelf, model.schema)
     if data.checksums != run.record["data_checksums"]:
         raise DataError(
             f"The data of {config.dataset} has changed since {run.folder} was trained. "
             "Restore it, train again, or score the new data with --data."
         )
-    return Scored(*data.scored(), data.scored_on)
+    return data.scored()
 
 
 def evaluate(
@@ -89,16 +71,15 @@ def evaluate(
         _check_out(folder)
     model = opened.model()
     scored = scored_rows(opened, model, runs.data_folder(data_dir), other)
-    check_inputs(scored.dataset, scored.rows, model.inputs)
-    rows = relabelled(scored.rows, scored.dataset, model.class_ids, model.class_names)
+    rows = scored.for_model(model.schema, model.inputs)
     about = _about(scored, model.origin, opened.config)
-    baseline = gates.baseline_accuracy(about["test_fingerprint"], folder, opened.folder)
+    baseline = gates.baseline_accuracy(about, folder, opened.folder)
     if (other or opened.config.test_dataset) and _is_training_data(scored, opened):
         log.warning("%s is the run's training data, so the result is no test.", scored.dataset.name)
         about["note"] = "includes the training rows"
-    with using_threads(min(opened.config.threads or cores(), cores())):
+    with using_threads(min(opened.config.threads or threads(), threads())):
         outputs = model.outputs(rows.read, len(rows))
-    scores = Scores(rows.labels, outputs.argmax(axis=1), model.class_ids, model.class_names)
+    scores = Scores(rows.labels, outputs.argmax(axis=1), model.classes)
     columns = {"score": outputs.max(axis=1)}
     if (probabilities := model.probabilities(outputs)) is not None:
         columns["probability"] = probabilities.max(axis=1)
@@ -135,15 +116,15 @@ def evaluate_predictions(
     if dataset is not None:
         name = dataset_name(dataset, "--dataset")
         config = Config(dataset=name, label_column=label_column)
-        found = open_data(config, runs.data_folder(data_dir))
-        scored = Scored(found, rows_to_score(found), "test" if found.test else name)
+        scored = open_other(config, Shelf(runs.data_folder(data_dir)), name)
+        scored = replace(scored, on="test") if scored.dataset.test else scored
     else:
         opened = runs.open_run(run, runs_dir)
         scored = scored_rows(opened, opened.model(), runs.data_folder(data_dir))
     found, about = scored.dataset, _about(scored, scored.dataset.origin, None)
-    baseline = gates.baseline_accuracy(about["test_fingerprint"], out)
+    baseline = gates.baseline_accuracy(about, out)
     predicted = match_predictions(file, scored.rows, found)
-    scores = Scores(scored.rows.labels, predicted, found.class_ids, found.class_names)
+    scores = Scores(scored.rows.labels, predicted, found.schema.classes)
     about |= {
         "run": str(file),
         "engine": None,
@@ -184,15 +165,15 @@ def _about(scored: Scored, trained_on: Origin, config: Config | None) -> dict[st
         "origin": origin,
         "official_data": origin == "official",
         "note": dataset.note,
-        "independent_rows": not dataset.gtsrb
+        "independent_rows": dataset.schema.classes != GTSRB
         and len(np.unique(scored.rows.groups)) == len(scored.rows),
         "published": published.comparable(config) if whole_test else {},
-        "test_fingerprint": fingerprint_rows(dataset, scored.rows),
+        **fingerprints(scored.rows),
     }
 
 
 def _is_gtsrb_test(scored: Scored) -> bool:
-    return scored.dataset.gtsrb and str(scored.rows.names[0]).isdecimal()
+    return scored.rows.schema.classes == GTSRB and str(scored.rows.names[0]).isdecimal()
 
 
 def _write(

@@ -7,6 +7,7 @@ from typing import Any
 
 from elmsign.errors import DataError, UsageError
 from elmsign.files import read_json
+from elmsign.runs.fingerprints import same_rows
 from elmsign.runs.folder import METRICS
 from elmsign.scoring.metrics import Scores
 
@@ -44,7 +45,7 @@ class Gates:
             raise UsageError("--max-drop needs --baseline, a run or its metrics.json.")
 
     def baseline_accuracy(
-        self, test_fingerprint: str, out: Path, run: Path | None = None
+        self, fingerprints: dict[str, Any], out: Path, run: Path | None = None
     ) -> float | None:
         """Read the baseline, which may not lie where this evaluation's own results do."""
         if self.baseline is None:
@@ -64,7 +65,7 @@ class Gates:
         accuracy = metrics.get("accuracy")
         if not isinstance(accuracy, int | float) or not 0 <= accuracy <= 1:
             raise UsageError(f"{path} holds no accuracy from 0 to 1. {fix}")
-        if metrics.get("test_fingerprint") != test_fingerprint:
+        if not same_rows(metrics, fingerprints):
             raise UsageError(
                 f"The baseline {path} was scored on other test rows. "
                 "Use the same data and split for both, or renew the baseline."

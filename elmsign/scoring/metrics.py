@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.datasets.gtsrb import CLASS_NAMES, GROUPS
+from elmsign.datasets.classes import Classes
 
 Z_95 = 1.959963984540054
 Table = Iterable[Sequence[Any]]
@@ -32,8 +32,15 @@ class Scores:
 
     true: Array
     predicted: Array
-    class_ids: tuple[int, ...]
-    class_names: tuple[str, ...]
+    classes: Classes
+
+    @property
+    def class_ids(self) -> tuple[int, ...]:
+        return self.classes.ids
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.classes.names
 
     @cached_property
     def confusion(self) -> Array:
@@ -91,10 +98,11 @@ class Scores:
         ]
 
     def group_lines(self) -> list[Sequence[Any]]:
-        """The rows of group_accuracy.csv, which only GTSRB has."""
+        """The rows of group_accuracy.csv, where the classes have groups."""
         lines: list[Sequence[Any]] = []
-        for group, classes in GROUPS.items() if self.class_names == CLASS_NAMES else ():
-            n, hits = self.support[list(classes)].sum(), self.correct[list(classes)].sum()
+        for group, ids in self.classes.groups.items():
+            inside = np.isin(self.class_ids, ids)
+            n, hits = self.support[inside].sum(), self.correct[inside].sum()
             lines.append([group, n, hits, _share(hits, n)])
         return lines
 

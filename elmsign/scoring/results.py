@@ -12,17 +12,16 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from elmsign.arrays import Array
-from elmsign.datasets.rows import Origin
+from elmsign.datasets.gtsrb import recognized
+from elmsign.datasets.rows import Origin, marks
 from elmsign.datasets.tables import find_names, read_table
 from elmsign.errors import DataError, UsageError
 from elmsign.files import PathLike, as_text, read_json, reading
 from elmsign.progress import log
 from elmsign.runs import folder as runs
-from elmsign.runs.data import marks
 from elmsign.scoring.evaluate import evaluate
 from elmsign.scoring.gates import METRICS_VERSION
 from elmsign.scoring.metrics import Scores
-from elmsign.sweeps import folder as sweep_folder
 
 CLASSES = "per_class_accuracy.csv"
 FIX = "Run elmsign eval again, which writes the results anew."
@@ -54,6 +53,7 @@ class Metrics(Stored):
     independent_rows: bool
     published: dict[str, float]
     test_fingerprint: str
+    pixel_fingerprint: str | None = None
     model_fingerprint: str
     run: str
     engine: str | None
@@ -105,12 +105,6 @@ def validated(model: type[S], content: Any, path: Path, fix: str) -> S:
         raise DataError(f"{path} is damaged ({cause}). {fix}") from None
 
 
-def locate(given: PathLike, runs_dir: PathLike | None) -> Path:
-    """A folder by its path, or else by its name in the runs folder."""
-    named = runs.runs_folder(runs_dir) / given
-    return named if not Path(given).exists() and named.is_dir() else Path(given)
-
-
 def short_names(folders: Sequence[Path]) -> list[str]:
     """The last part of each path, or the whole path where two would be alike."""
     lasts = [Path(os.path.abspath(folder)).name for folder in folders]  # noqa: PTH100
@@ -122,10 +116,10 @@ def open_results(
     given: Sequence[PathLike], data_dir: PathLike | None = None, runs_dir: PathLike | None = None
 ) -> list[Result]:
     """The results in runs, or in folders that eval wrote. A run that has none is evaluated."""
-    folders = [locate(folder, runs_dir) for folder in given]
+    folders = [runs.locate(folder, runs_dir) for folder in given]
     pending = [folder for folder in folders if not (folder / runs.METRICS).is_file()]
     for folder in pending:
-        if (folder / sweep_folder.RECORD).exists():
+        if (folder / runs.SWEEP_RECORD).exists():
             raise UsageError(f"{folder} is a sweep, not a run. Open it with elmsign report.")
         if (folder / runs.PREDICTIONS).exists() and not (folder / runs.RECORD).exists():
             raise DataError(f"{folder / runs.METRICS} is missing. {FIX}")
@@ -184,7 +178,7 @@ def _read_predictions(folder: Path) -> tuple[Array, Scores]:
     if len(set(files)) < len(files):
         raise DataError(f"{path} lists row {Counter(files).most_common(1)[0][0]!r} twice. {FIX}")
     true, predicted = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
-    return np.array(files), Scores(true, predicted, ids, tuple(named[i] for i in ids))
+    return np.array(files), Scores(true, predicted, recognized(ids, tuple(named[i] for i in ids)))
 
 
 def _check_agreement(folder: Path, metrics: Metrics, scores: Scores) -> None:

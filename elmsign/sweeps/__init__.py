@@ -73,7 +73,7 @@ def sweep(
 
 
 def _announcement(study: Study, done: int, folder: Path) -> str:
-    names = dict.fromkeys(s.dataset.name + s.marks for s in study.sources.values())
+    names = dict.fromkeys(s.name + s.marks for s in study.sources.values())
     earlier = f", where {done:,} are done already" if done else ""
     return f"Sweeping {len(study.grid.cells):,} cells on {', '.join(names)} in {folder}{earlier}."
 

@@ -10,14 +10,15 @@ from elmsign.arrays import Array
 from elmsign.datasets.rows import Rows
 from elmsign.elm.hidden import ACTIVATIONS
 from elmsign.elm.methods import METHODS, Method
-from elmsign.elm.solvers import Readout
-from elmsign.errors import DataError, ElmsignError
-from elmsign.fit.fitting import Fit, Fitting
+from elmsign.elm.readout import Readout
+from elmsign.errors import ElmsignError
+from elmsign.fit import Fit, fit_each
 from elmsign.fit.plan import Plan
-from elmsign.model import ROWS_AT_ONCE, Model
-from elmsign.runs.data import Data
+from elmsign.model import Model
+from elmsign.runs.data import Data, open_data
+from elmsign.runs.progress import Progress
 from elmsign.scoring.metrics import Scores
-from elmsign.sweeps.plan import Job, scored_rows
+from elmsign.sweeps.plan import Job
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Task:
 
 
 def task_for(job: Job, threads: int | None = None) -> Task:
-    methods = {plan.config.method: METHODS[plan.config.method] for plan in job.plans}
+    methods = {plan.settings.method: plan.settings.formula for plan in job.plans}
     names = {job.config.activation, *(method.layer for method in methods.values())}
     return Task(job, methods, {k: g for k, g in ACTIVATIONS.items() if k in names}, threads)
 
@@ -63,9 +64,9 @@ def run_task(task: Task) -> Outcomes:
     METHODS.update(task.methods)
     ACTIVATIONS.update(task.activations)
     job, threads = task.job, task.threads or task.job.config.threads
-    plans = [replace(plan, config=plan.config.changed(threads=None)) for plan in job.plans]
+    plans = [replace(plan, settings=plan.settings.changed(threads=None)) for plan in job.plans]
     with machine.using_threads(threads):
-        outcomes = _attempt(plans, job.sources.split(job.config))
+        outcomes = _attempt(plans, open_data(job.config, job.shelf))
     pairs = zip(job.cells, outcomes, strict=True)
     return {number: outcome for numbers, outcome in pairs for number in numbers}
 
@@ -91,28 +92,30 @@ def _attempt(plans: Sequence[Plan], data: Data) -> list[Outcome]:
 
 
 def _fit_and_score(plans: Sequence[Plan], data: Data) -> list[Outcome]:
-    fits, rows, dataset = Fitting(plans, data).run(), scored_rows(data), data.dataset
+    observer, classes = Progress(), data.train.schema.classes
+    fits = fit_each(data.train, plans, observer)
+    rows = data.scored().for_model(data.train.schema, data.train.inputs)
     models = [fit.model for fit in fits if isinstance(fit, Fit)]
     predictions = iter(predict_together(models, rows) if models else ())
-    trained = np.bincount(data.train.labels, minlength=len(dataset.class_ids))
+    trained = np.bincount(data.train.labels, minlength=len(classes))
 
-    def outcome(fit: Fit | Exception) -> Outcome:
+    def outcome(number: int, fit: Fit | Exception) -> Outcome:
         if isinstance(fit, Exception):
             return Outcome(len(data.train), error=_text(fit))
-        scores = Scores(rows.labels, next(predictions), dataset.class_ids, dataset.class_names)
+        scores = Scores(rows.labels, next(predictions), classes)
         return Outcome(
             train_rows=len(data.train),
             test_rows=len(rows),
             parameters={key: f"{value:.15g}" for key, value in fit.parameters[0].items()},
             accuracy=scores.accuracy,
             balanced_accuracy=scores.balanced_accuracy,
-            fit_seconds=round(fit.seconds, 6),
+            fit_seconds=round(observer.seconds(number)[0], 6),
             pass_fits=len(plans),
             threads=machine.threads(),
-            classes=np.c_[dataset.class_ids, trained, scores.support, scores.correct].tolist(),
+            classes=np.c_[classes.ids, trained, scores.support, scores.correct].tolist(),
         )
 
-    return [outcome(fit) for fit in fits]
+    return [outcome(*pair) for pair in enumerate(fits)]
 
 
 def predict_together(models: Sequence[Model], rows: Rows) -> Array:
@@ -122,11 +125,5 @@ def predict_together(models: Sequence[Model], rows: Rows) -> Array:
         betas = np.stack([member.readout.beta for member in members])
         biases = np.stack([member.readout.bias[None] for member in members])
         stacked.append(replace(members[0], readout=Readout(betas, biases)))
-    parts = []
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        values = rows.read(slice(start, start + ROWS_AT_ONCE))
-        Y = np.mean([member.outputs(values, models[0].views) for member in stacked], axis=0)
-        if not np.isfinite(Y).all():
-            raise DataError("The outputs overflow. Check the rows for values far out of range.")
-        parts.append(Y.argmax(axis=2))
-    return np.concatenate(parts, axis=1)
+    batches = replace(models[0], members=tuple(stacked)).batches(rows.read, len(rows))
+    return np.concatenate([Y.argmax(axis=2) for Y in batches], axis=1)

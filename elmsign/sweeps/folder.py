@@ -18,7 +18,7 @@ from elmsign.sweeps.plan import Study
 from elmsign.version import VERSION
 
 FORMAT_VERSION = 1
-RECORD, FITS = "sweep.json", "fits"
+RECORD, FITS = runs.SWEEP_RECORD, "fits"
 
 
 def find(study: Study, out: Path | None, runs_dir: Path) -> tuple[Path, dict[str, Any]]:
@@ -87,7 +87,7 @@ def start(folder: Path, study: Study, wanted: dict[str, Any]) -> Outcomes:
             "grid_keys": study.grid.keys,
             "cell_count": len(study.grid.cells),
             **wanted,
-            "origins": {s.dataset.name: s.origin for s in study.sources.values()},
+            "origins": {s.name: s.origin for s in study.sources.values()},
             "cpu": machine.cpu_name(),
             "blas": machine.blas_name(),
             "versions": {"elmsign": VERSION, "numpy": np.__version__},

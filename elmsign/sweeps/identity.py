@@ -13,7 +13,7 @@ import numpy as np
 
 from elmsign.config.grid import as_word
 from elmsign.config.schema import DEFAULTS, KEYS, MACHINE_KEYS
-from elmsign.elm.hidden import ACTIVATIONS
+from elmsign.elm.hidden import nodes_named
 from elmsign.elm.methods import METHODS
 from elmsign.sweeps.plan import Study
 
@@ -75,7 +75,7 @@ def identity(study: Study, describe: Describe = by_source) -> dict[str, Any]:
         f"method {name}": {field: getattr(METHODS[name], field) for field in _METHOD_FIELDS}
         for name in settings["method"]
     }
-    code |= {f"activation {name}": {"g": ACTIVATIONS[name]} for name in settings["activation"]}
+    code |= {f"activation {name}": {"g": nodes_named(name).g} for name in settings["activation"]}
     return {
         "settings": settings,
         "code": {name: digest(_plain(parts, describe)) for name, parts in code.items()},

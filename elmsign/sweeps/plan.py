@@ -1,68 +1,45 @@
 """A grid checked against its data and this machine, and gathered into shared passes."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
-from elmsign.config import rules
 from elmsign.config.grid import Grid, in_cell
-from elmsign.config.schema import DEFAULTS, Config
-from elmsign.datasets.rows import Dataset, Origin, Rows
-from elmsign.fit.fitting import pass_key
+from elmsign.config.loading import for_data
+from elmsign.config.schema import DEFAULTS, ROW_KEYS, Config
+from elmsign.datasets.rows import Origin, Reading, marks
+from elmsign.fit import rules
 from elmsign.fit.plan import Plan, plan_fit
-from elmsign.runs.data import (
-    Data,
-    marks,
-    open_data,
-    open_test_data,
-    origin_of,
-    relabelled,
-    split,
-)
+from elmsign.runs.data import Shelf, open_data
 
-_READING_KEYS = ("dataset", "test_dataset", "features", "label_column", "group_column")
-_SPLIT_KEYS = (*_READING_KEYS, "test_fraction", "subset", "per_class", "fold", "seed")
-_LAYER_KEYS = ("hidden", "activation", "weight_scale")
+_SPLIT_KEYS = sorted({*ROW_KEYS, "seed", *(f.name for f in fields(Reading) if f.name != "like")})
 
 
-@dataclass(frozen=True, eq=False)
-class Sources:
-    """The data that a config opens, before any split."""
+@dataclass(frozen=True)
+class About:
+    """A cell's data, as the tables name it."""
 
-    dataset: Dataset
-    test_data: Dataset | None
-
-    def split(self, config: Config) -> Data:
-        return split(config, self.dataset, self.test_data)
-
-    @property
-    def origin(self) -> Origin:
-        return origin_of(self.dataset.origin, (self.test_data or self.dataset).origin)
-
-    @property
-    def marks(self) -> str:
-        return marks(self.origin, self.dataset.note)
+    name: str
+    origin: Origin
+    marks: str
 
 
 @dataclass(frozen=True)
 class Job:
     """One pass over the data, and the fits that are solved from it."""
 
-    sources: Sources
+    shelf: Shelf
+    """Holds the data sets of this job alone."""
+    config: Config
     plans: tuple[Plan, ...]
     cells: tuple[tuple[int, ...], ...]
     """For each plan, the cells that it answers: several, where they differ in ignored keys."""
-
-    @property
-    def config(self) -> Config:
-        return self.plans[0].config
 
     @property
     def work(self) -> float:
         """Roughly the multiplications of the pass and one solve."""
         p = self.plans[0]
         side = p.rows if p.dual else p.width
-        return len(p.config.banks) * (p.rows * p.width * (p.inputs + side / 2) + side**3 / 6)
+        return len(p.settings.banks) * (p.rows * p.width * (p.inputs + side / 2) + side**3 / 6)
 
     def memory(self) -> int:
         return max(plan.memory() for plan in self.plans)
@@ -70,7 +47,7 @@ class Job:
     def without(self, done: set[int]) -> "Job":
         left = [k for k, cells in enumerate(self.cells) if not done.issuperset(cells)]
         plans, cells = (self.plans[k] for k in left), (self.cells[k] for k in left)
-        return Job(self.sources, tuple(plans), tuple(cells))
+        return Job(self.shelf, self.config, tuple(plans), tuple(cells))
 
 
 @dataclass(frozen=True)
@@ -78,54 +55,38 @@ class Study:
     grid: Grid
     jobs: list[Job]
     """Repeat by repeat, so that an unfinished sweep has whole repeats."""
-    sources: dict[int, Sources]
+    sources: dict[int, About]
     """By cell."""
     checksums: dict[str, dict[str, str]]
     """By data set."""
-
-
-def scored_rows(data: Data) -> Rows:
-    """The rows to score on, with labels that count the training classes."""
-    other, rows = data.scored()
-    return relabelled(rows, other, data.dataset.class_ids, data.dataset.class_names)
-
-
-def _values(config: Config, keys: Iterable[str]) -> tuple[object, ...]:
-    return tuple(getattr(config, key) for key in keys)
-
-
-def _without_unread_keys(c: Config) -> Config:
-    """Equal for configs that give the same fit."""
-    unread = {"none": _LAYER_KEYS, "rbf": _LAYER_KEYS, "raf": ("activation",)}
-    return c.changed(**{k: getattr(DEFAULTS, k) for k in unread.get(rules.activation(c), ())})
 
 
 def plan_study(grid: Grid, data_dir: Path, local: bool) -> Study:
     """Refuse any cell that cannot work. This machine's memory counts only for a `local` sweep."""
     by_split: dict[object, list[int]] = {}
     for number, cell in sorted(enumerate(grid.cells), key=lambda pair: pair[1].config.seed):
-        by_split.setdefault(_values(cell.config, _SPLIT_KEYS), []).append(number)
-    study, opened = Study(grid, [], {}, {}), dict[object, Sources]()
+        by_split.setdefault(tuple(getattr(cell.config, k) for k in _SPLIT_KEYS), []).append(number)
+    study, shelf, shelves = Study(grid, [], {}, {}), Shelf(data_dir), dict[object, Shelf]()
     for numbers in by_split.values():
         first = grid.cells[numbers[0]]
         with in_cell(grid.keys, first.point):
-            if (key := _values(first.config, _READING_KEYS)) not in opened:
-                dataset = open_data(first.config, data_dir)
-                resolved = rules.for_data(first.config, dataset.kind)
-                opened[key] = Sources(dataset, open_test_data(resolved, dataset, data_dir))
-            sources = opened[key]
-            data = sources.split(first.config)
-            scored_rows(data)
+            data = open_data(first.config, shelf)
+            data.scored().for_model(data.train.schema, data.train.inputs)
         study.checksums.setdefault(first.config.dataset, {}).update(data.checksums)
+        about = About(data.dataset.name, data.origin, marks(data.origin, data.dataset.note))
         passes: dict[object, dict[Plan, list[int]]] = {}
         for number in numbers:
-            cell, study.sources[number] = grid.cells[number], sources
+            cell, study.sources[number] = grid.cells[number], about
             with in_cell(grid.keys, cell.point):
-                config = _without_unread_keys(rules.for_data(cell.config, data.dataset.kind))
-                plan = plan_fit(config, data, calibrate=False)
-                if local or config.memory:
+                c = for_data(cell.config, data.train.schema.kind)
+                # Cells that differ only in what their layer does not read give the same fit.
+                c = c.changed(**{key: getattr(DEFAULTS, key) for key in rules.unread_keys(c)})
+                plan = plan_fit(data.train, c, calibrate=False)
+                if local or c.memory:
                     plan.check_machine()
-            passes.setdefault(pass_key(plan), {}).setdefault(plan, []).append(number)
+            passes.setdefault(plan.pass_key, {}).setdefault(plan, []).append(number)
+        own = shelves.setdefault(tuple(data.sources), Shelf(data_dir, data.sources))
         for plans in passes.values():
-            study.jobs.append(Job(sources, tuple(plans), tuple(map(tuple, plans.values()))))
+            cells = tuple(map(tuple, plans.values()))
+            study.jobs.append(Job(own, grid.cells[cells[0][0]].config, tuple(plans), cells))
     return study

@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from elmsign import machine
-from elmsign.datasets.rows import Rows
-from elmsign.runs.data import rows_to_score
+from elmsign.datasets.rows import Dataset, Reading, Rows
+from elmsign.runs.data import Shelf
 from elmsign.sweeps.fits import Outcomes, failed, run_task, task_for
-from elmsign.sweeps.plan import Job, Sources, Study
+from elmsign.sweeps.plan import Job, Study
 from elmsign.sweeps.pool import side_by_side
 
 SMALL_WORK = 5e10
@@ -23,8 +23,7 @@ WORK_A_FIT = 2e8
 
 
 def _is_small(job: Job) -> bool:
-    sets = filter(None, (job.sources.dataset, job.sources.test_data))
-    held = sum(getattr(dataset.train.source, "nbytes", 0) for dataset in sets)
+    held = sum(getattr(dataset.train.source, "nbytes", 0) for dataset in job.shelf.opened.values())
     return job.work < SMALL_WORK and held < SMALL_DATA_BYTES and job.config.device == "cpu"
 
 
@@ -55,25 +54,25 @@ def worker_count(jobs: list[Job]) -> int:
 
 def on_cluster(cluster: Any, jobs: list[Job]) -> Generator[Outcomes, None, None]:
     """The workers share no disk with this machine, so each data set is sent, once."""
-    for sources in dict.fromkeys(job.sources for job in jobs):
-        own = [job for job in jobs if job.sources is sources]
+    for shelf in dict.fromkeys(job.shelf for job in jobs):
+        own = [job for job in jobs if job.shelf is shelf]
         tested = any(not (job.config.fold or job.config.per_class) for job in own)
-        token = cluster.share(_in_memory(sources, tested))
-        yield from cluster.map(run_task, (task_for(replace(job, sources=token)) for job in own))
+        token = cluster.share(_in_memory(shelf, tested))
+        yield from cluster.map(run_task, (task_for(replace(job, shelf=token)) for job in own))
 
 
-def _in_memory(sources: Sources, tested: bool) -> Sources:
+def _in_memory(shelf: Shelf, tested: bool) -> Shelf:
     """The data without its files. Test rows that no fit is scored on are not read."""
-    dataset, other = sources.dataset, sources.test_data
-    nothing = dataset.train.take(slice(0))
-    test = replace(nothing, source=nothing.index)
-    if tested and (other or dataset.test):
-        test = rows_to_score(other or dataset).in_memory()
-    opener = partial(_same, test) if dataset.test else None
-    return Sources(
-        replace(dataset, train=dataset.train.in_memory(), test=opener),
-        replace(other, train=test, test=None) if other else None,
-    )
+    opened, last = dict[Reading, Dataset](), list(shelf.opened.values())[-1]
+    for reading, dataset in shelf.opened.items():
+        nothing = replace(dataset.train.take(slice(0)), source=dataset.train.index[:0])
+        test = (
+            dataset.test().in_memory() if dataset.test and tested and dataset is last else nothing
+        )
+        train = nothing if opened and dataset.test else dataset.train.in_memory()
+        opener = partial(_same, test) if dataset.test else None
+        opened[reading] = replace(dataset, train=train, test=opener)
+    return Shelf(shelf.data_dir, opened)
 
 
 def _same(rows: Rows) -> Rows:

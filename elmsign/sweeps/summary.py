@@ -138,7 +138,7 @@ def panels_of(study: Study, outcomes: Outcomes) -> list[Panel]:
         folds = (grid.cells[first[point]].config.fold for point in by_point)
         scored_on = " or ".join(dict.fromkeys("held-out" if f else "test" for f in folds))
         marks = "".join(dict.fromkeys(source.marks for source in sources))
-        panels.append(_with_axis(Panel(sources[0].dataset.name, marks, scored_on, samples)))
+        panels.append(_with_axis(Panel(sources[0].name, marks, scored_on, samples)))
     return panels
 
 

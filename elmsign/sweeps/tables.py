@@ -5,8 +5,8 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-from elmsign.config.schema import PENALTY_KEYS
 from elmsign.files import write_csv
+from elmsign.fit.settings import PENALTY_KEYS
 from elmsign.sweeps.fits import Outcomes
 from elmsign.sweeps.plan import Study
 from elmsign.sweeps.summary import METRICS, Panel

@@ -15,8 +15,9 @@ from torch.nn import functional
 
 from elmsign.arrays import Array
 from elmsign.datasets import open_dataset
+from elmsign.datasets.gtsrb import GTSRB
 from elmsign.datasets.rows import Rows
-from elmsign.features import GTSRB_MIRRORED, view_warps
+from elmsign.features import view_warps
 from elmsign.features.crops import crop_signs
 from elmsign.machine import in_parallel, peak_memory_mib, threads
 
@@ -65,7 +66,7 @@ def jitter(labels: Tensor) -> tuple[Tensor, Tensor]:
     turn, scale, x, y = torch.rand(4, len(labels)) * 2 - 1
     length = ZOOM * (0.12 * scale).exp()
     cos, sin = length * (0.17 * turn).cos(), length * (0.17 * turn).sin()
-    twins = torch.from_numpy(GTSRB_MIRRORED)[labels]
+    twins = torch.from_numpy(GTSRB.mirrored)[labels]
     mirror = (twins >= 0) & (torch.rand(len(labels)) < 0.5)
     side = torch.where(mirror, -1, 1)
     transforms = torch.stack([side * cos, -sin, 0.1 * x, side * sin, cos, 0.1 * y], 1)
@@ -120,7 +121,7 @@ def main() -> None:
     # The first optimizer imports much of PyTorch, which should not use up the training time.
     torch.optim.AdamW(network(1).parameters())
     start = time.perf_counter()
-    model, seen = fit(dataset.train, len(dataset.class_ids), start + options.seconds)
+    model, seen = fit(dataset.train, dataset.schema.outputs, start + options.seconds)
     cost = {"fit_seconds": time.perf_counter() - start, "peak_memory_mib": peak_memory_mib()}
     test = dataset.test()
     accuracy = float(np.mean(predict(model, test) == test.labels))

@@ -11,18 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from elmsign.config import rules
 from elmsign.config.loading import load_config, parse_assignments
 from elmsign.engines import cholesky
 from elmsign.engines.blas import BlasSums
 from elmsign.engines.integer import IntegerSums
 from elmsign.engines.integer_layer import RoundedLayer
 from elmsign.engines.integer_products import STRIP, chosen, packed
+from elmsign.fit import fit
 from elmsign.fit.feed import Feed
-from elmsign.fit.fitting import Fitting
+from elmsign.fit.observer import Observer
 from elmsign.fit.plan import plan_fit
 from elmsign.machine import in_parallel, peak_memory_mib, threads
-from elmsign.runs.data import open_data, split
+from elmsign.runs.data import Shelf, open_data
 
 PHASES: dict[str, list[tuple[object, str]]] = {
     "reading the rows": [(Feed, "read")],
@@ -78,22 +78,22 @@ def main() -> None:
     parser.add_argument("--times", type=int, default=1, help="read each row this many times")
     parser.add_argument("--peaks", action="store_true")
     options = parser.parse_args()
-    config = rules.for_data(load_config("half", parse_assignments(options.set)), "hog")
-    data = split(config, open_data(config, options.data_dir))
+    config = load_config("half", parse_assignments(options.set))
+    data = open_data(config, Shelf(options.data_dir))
     data = replace(data, train=data.train.take(np.tile(np.arange(len(data.train)), options.times)))
     calls: dict[str, list[float]] = defaultdict(list)
     for phase, places in PHASES.items():
         for owner, name in places:
             setattr(owner, name, clocked(getattr(owner, name), calls[phase]))
 
-    plan = plan_fit(config, data)
-    fit = Fitting([plan], data).one()
+    plan, clock = plan_fit(data.train, config), Observer()
+    fitted = fit(data.train, config, observer=clock)
     N, D, L = plan.rows, plan.inputs, plan.width
     result = {
-        "engine": fit.engine,
+        "engine": fitted.engine,
         "rows": N,
-        "C": fit.parameters[0]["C"],
-        "fit_seconds": fit.seconds,
+        "C": fitted.parameters[0]["C"],
+        "fit_seconds": clock.seconds()[0],
         "peak_memory_mib": peak_memory_mib(),
         "calls": calls,
         "operations": {

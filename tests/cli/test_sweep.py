@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from tables import blobs, read_csv, write_table
 
-from elmsign.fit.fitting import Fitting
+from elmsign.fit import fit_each
 from elmsign.runs import folder as runs
 from elmsign.sweeps import fits as sweep_fits
 
@@ -33,11 +33,11 @@ def passes(monkeypatch):
     """The methods of each pass over the data."""
     seen = []
 
-    def counted(plans, data):
-        seen.append([plan.config.method for plan in plans])
-        return Fitting(plans, data)
+    def counted(rows, plans, observer):
+        seen.append([plan.settings.method for plan in plans])
+        return fit_each(rows, plans, observer)
 
-    monkeypatch.setattr(sweep_fits, "Fitting", counted)
+    monkeypatch.setattr(sweep_fits, "fit_each", counted)
     return seen
 
 
@@ -85,14 +85,14 @@ def test_the_same_command_does_only_what_is_missing(sweep, passes, monkeypatch):
     whole = read_csv(sweep(GRID, "--out", "whole").path / "results.csv")
     passes.clear()
     with monkeypatch.context() as patch:
-        fit = sweep_fits.Fitting
+        fit = sweep_fits.fit_each
 
-        def stop_at_the_fourth(plans, data):
+        def stop_at_the_fourth(*arguments):
             if len(passes) == 3:
                 raise KeyboardInterrupt
-            return fit(plans, data)
+            return fit(*arguments)
 
-        patch.setattr(sweep_fits, "Fitting", stop_at_the_fourth)
+        patch.setattr(sweep_fits, "fit_each", stop_at_the_fourth)
         assert "3 of 4 cells are kept" in sweep(GRID, code=130).err
     (folder,) = Path("runs").iterdir()
     before = read_csv(folder / "results.csv")

@@ -16,6 +16,7 @@ from elmsign.features import (
     load_extractor,
     plan_jitter,
 )
+from elmsign.fit.fitting import regress
 from elmsign.machine import using_threads
 
 PICTURES = textures(20)
@@ -25,7 +26,7 @@ KINDS = [("pixels", ""), ("hog3", ""), ("fields", "+".join(BANKS))]
 
 @cache
 def fitted(features, bank):
-    return fit_extractor(features, bank, PICTURES, 0)
+    return fit_extractor(features, bank, PICTURES, 0, regress)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -68,7 +69,7 @@ def test_a_stored_extractor_needs_no_table_of_banks(kind, monkeypatch):
 
 def test_the_seed_decides_the_filters():
     first, again, other = (
-        fit_extractor("fields", DEFAULT_BANK, PICTURES[:2], seed)(PICTURES[2:4])
+        fit_extractor("fields", DEFAULT_BANK, PICTURES[:2], seed, regress)(PICTURES[2:4])
         for seed in (0, 0, 1)
     )
     np.testing.assert_array_equal(first, again)

@@ -10,6 +10,7 @@ from elmsign.datasets import open_dataset
 from elmsign.features import fit_extractor
 from elmsign.features.crops import crop_whole
 from elmsign.features.hog import HOGS
+from elmsign.fit.fitting import regress
 
 
 def plain_hog(image, cell, bins, signed):
@@ -50,7 +51,7 @@ def test_hog_follows_its_definition(name, layout, width):
 
 def test_hog_takes_the_whole_picture_whatever_its_box():
     boxed = textures(1)[0]
-    X = fit_extractor("hog1", "", batch(), 0)(batch(boxed, Picture(boxed.pixels)))
+    X = fit_extractor("hog1", "", batch(), 0, regress)(batch(boxed, Picture(boxed.pixels)))
     np.testing.assert_array_equal(X[0], X[1])
 
 
@@ -66,5 +67,5 @@ def test_hog_agrees_with_the_recomputed_files(real_data_dir):
         for number in 1, 2, 3:
             folder = f"GTSRB/Final_Training/HOG/HOG_0{number}"
             stored = [np.loadtxt(archive.open(f"{folder}/{name}.txt")) for name in names]
-            found = fit_extractor(f"hog{number}", "", pictures, 0)(pictures)
+            found = fit_extractor(f"hog{number}", "", pictures, 0, regress)(pictures)
             assert np.abs(found - stored).mean() < 1e-3

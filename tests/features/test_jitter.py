@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from elmsign.datasets.gtsrb import GTSRB
 from elmsign.errors import UsageError
-from elmsign.features import GTSRB_MIRRORED, MAX_VIEWS, plan_jitter, view_warps
+from elmsign.features import MAX_VIEWS, plan_jitter, view_warps
 from elmsign.features.jitter import Warp
 
 LABELS = np.repeat([1, 13, 33, 38, 39], [200, 50, 10, 30, 3])
@@ -20,21 +21,21 @@ def test_classes_get_equal_shares_of_their_own_pictures(count):
 
 
 def test_a_mirrored_row_gets_the_class_that_it_shows():
-    rows, labels, warps = plan_jitter(LABELS, 600, 0, GTSRB_MIRRORED)
+    rows, labels, warps = plan_jitter(LABELS, 600, 0, GTSRB.mirrored)
     found = set(zip(LABELS[rows], warps[:, Warp.MIRROR], labels, strict=True))
     mirrored = {(13, 1, 13), (33, 1, 34), (38, 1, 39), (39, 1, 38)}
     assert found == {(label, 0, label) for label in LABELS} | mirrored
 
 
 def test_mirroring_twice_gives_the_class_back():
-    twins = np.flatnonzero(GTSRB_MIRRORED >= 0)
-    np.testing.assert_array_equal(GTSRB_MIRRORED[GTSRB_MIRRORED[twins]], twins)
+    twins = np.flatnonzero(GTSRB.mirrored >= 0)
+    np.testing.assert_array_equal(GTSRB.mirrored[GTSRB.mirrored[twins]], twins)
     # Digits, text and the roundabout's arrows have no mirror image among the signs.
-    assert (GTSRB_MIRRORED[[*range(9), 14, 40]] == -1).all()
+    assert (GTSRB.mirrored[[*range(9), 14, 40]] == -1).all()
 
 
 def test_the_seed_alone_decides_the_plan():
-    first, again, other = (plan_jitter(LABELS, 50, seed, GTSRB_MIRRORED) for seed in (1, 1, 2))
+    first, again, other = (plan_jitter(LABELS, 50, seed, GTSRB.mirrored) for seed in (1, 1, 2))
     np.testing.assert_equal(first, again)
     assert not np.array_equal(first[0], other[0]) and not np.array_equal(first[2], other[2])
 

@@ -13,18 +13,18 @@ import tiny_mirror
 # Each line of the input is a command. A "pause" stops the next fit halfway, until one more line.
 JOB = """
 import json, sys
-from elmsign.fit.fitting import Fitting
+from elmsign.fit import fitting
 from elmsign.cli import main
 
-def paused(self, run=Fitting.run):
+def paused(*arguments, run=fitting.fit_each):
     print("paused", flush=True)
     input()
-    return run(self)
+    return run(*arguments)
 
 print("ready", flush=True)
 for command in json.loads(input()):
     if command == "pause":
-        Fitting.run = paused
+        fitting.fit_each = paused
     elif code := main(command, standalone_mode=False):
         sys.exit(code)
 """

@@ -8,9 +8,16 @@ import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.datasets.array_files import read_mat, read_npz
+from elmsign.datasets.classes import Classes
 from elmsign.datasets.digests import file_digest
-from elmsign.datasets.labels import LABEL_NAMES, Classes, find_classes, group_numbers, row_numbers
-from elmsign.datasets.rows import Dataset, Rows
+from elmsign.datasets.labels import (
+    LABEL_NAMES,
+    find_classes,
+    group_numbers,
+    label_positions,
+    row_numbers,
+)
+from elmsign.datasets.rows import Dataset, Rows, Schema
 from elmsign.datasets.tables import examples, find_names, key
 from elmsign.errors import DataError, UsageError
 
@@ -106,7 +113,14 @@ class _File:
             )
         source = _Floats(self.matrix(values, len(labels)))
         names = row_numbers(len(labels))
-        return Rows(source, index, names, classes.positions(labels, self.path), numbers)
+        return Rows(
+            Schema("table", classes),
+            source,
+            index,
+            names,
+            label_positions(labels, classes, self.path),
+            numbers,
+        )
 
 
 def _usual(file: _File, stems: Sequence[str]) -> list[str]:
@@ -152,13 +166,4 @@ def open_arrays(
         return rows
 
     has_test = bool(test_values or test_labels)
-    return Dataset(
-        path.name,
-        "table",
-        "own",
-        classes.ids,
-        classes.names,
-        train,
-        test if has_test else None,
-        checksums,
-    )
+    return Dataset(path.name, "own", train, test if has_test else None, checksums)

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from elmsign.datasets.classes import Classes
 from elmsign.datasets.digests import files_digest
-from elmsign.datasets.labels import Classes, find_classes, group_numbers
+from elmsign.datasets.labels import find_classes, group_numbers, label_positions
 from elmsign.datasets.picture_files import PictureFiles
 from elmsign.datasets.pictures import SUFFIXES, entries, pictures_under
-from elmsign.datasets.rows import Dataset, Rows
+from elmsign.datasets.rows import Dataset, Rows, Schema
 from elmsign.datasets.tables import clean, examples
 from elmsign.errors import DataError
 from elmsign.progress import log
@@ -53,12 +54,19 @@ def _labelled(folder: Path) -> dict[Path, str]:
 def _rows(root: Path, labelled: dict[Path, str], classes: Classes) -> Rows:
     paths = list(labelled)
     names = [clean(path.relative_to(root).as_posix()) for path in paths]
-    labels = classes.positions(list(labelled.values()), root)
+    labels = label_positions(list(labelled.values()), classes, root)
     # Files named as GTSRB's are frames of a track, also in a set that has gained other images.
     frames = [_FRAME.fullmatch(path.stem) for path in paths]
     tracks = [f"{p.parent}/{f[1] if f else p.name}" for p, f in zip(paths, frames, strict=True)]
     index = np.arange(len(paths))
-    return Rows(PictureFiles(paths), index, np.array(names), labels, group_numbers(tracks))
+    return Rows(
+        Schema("images", classes),
+        PictureFiles(paths),
+        index,
+        np.array(names),
+        labels,
+        group_numbers(tracks),
+    )
 
 
 def _parts(folder: Path) -> tuple[Path, Path | None]:
@@ -86,10 +94,7 @@ def open_folders(folder: Path) -> Dataset:
     digest = files_digest(paths, [clean(path.relative_to(folder).as_posix()) for path in paths])
     return Dataset(
         name=folder.name,
-        kind="images",
         origin="own",
-        class_ids=classes.ids,
-        class_names=classes.names,
         train=_rows(folder, train, classes),
         test=(lambda: _rows(folder, test, classes)) if test else None,
         checksums={"images": digest},

@@ -16,10 +16,11 @@ from elmsign.datasets.labels import (
     check_spelling,
     find_classes,
     group_numbers,
+    label_positions,
     row_numbers,
 )
 from elmsign.datasets.numerals import is_number, number
-from elmsign.datasets.rows import Dataset, Rows
+from elmsign.datasets.rows import Dataset, Rows, Schema
 from elmsign.datasets.tables import Row, Table, clean, examples, find_names, key, read_table
 from elmsign.errors import DataError, UsageError
 from elmsign.progress import log
@@ -213,21 +214,12 @@ def open_table(
     classes = find_classes(labels, path)
     index = np.arange(len(labels))
     rows = Rows(
+        schema=Schema("table", classes, columns),
         source=values,
         index=index,
         names=row_numbers(len(labels)),
-        labels=classes.positions(labels, path),
+        labels=label_positions(labels, classes, path),
         groups=group_numbers(groups[0]) if groups else index,
     )
     checksums = {path.name: file_digest(path)}
-    return Dataset(
-        path.name,
-        "table",
-        "own",
-        classes.ids,
-        classes.names,
-        rows,
-        None,
-        checksums,
-        columns=columns,
-    )
+    return Dataset(path.name, "own", rows, None, checksums)

@@ -7,17 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from elmsign.datasets.digests import file_digest, files_digest
-from elmsign.datasets.gtsrb import CLASS_NAMES
+from elmsign.datasets.gtsrb import CLASS_NAMES, GTSRB
 from elmsign.datasets.gtsrb_labels import GEOMETRY
 from elmsign.datasets.numerals import whole_number
 from elmsign.datasets.own.unpacked_layout import Key, Layout
 from elmsign.datasets.picture_files import PictureFiles
-from elmsign.datasets.rows import Dataset, Rows
+from elmsign.datasets.rows import Dataset, Rows, Schema
 from elmsign.datasets.tables import examples, find_names, key, read_table
 from elmsign.errors import DataError
 
 TRAINING_IMAGES, OLDER_TRAINING_IMAGES, TEST_IMAGES = 39_209, 26_640, 12_630
 
+_SCHEMA = Schema("images", GTSRB)
 _FIX = "Unpack it again."
 _FILE_COLUMNS = {"filename", "path"}
 
@@ -59,6 +60,7 @@ def _training_rows(layout: Layout) -> tuple[Rows, int]:
     class_ids, tracks, frames = np.array(list(layout.training)).T
     boxes = [geometry.get(numbers) for numbers in layout.training]
     rows = Rows(
+        schema=_SCHEMA,
         source=PictureFiles(list(layout.training.values()), boxes),
         index=np.arange(len(boxes)),
         names=np.array([_name(numbers) for numbers in layout.training]),
@@ -89,7 +91,9 @@ def _test_rows(layout: Layout, root: Path) -> Rows:
     values = np.array([annotations[numbers] for numbers in layout.test])
     source = PictureFiles(list(layout.test.values()), values[:, :-1].tolist())
     index = np.arange(len(values))
-    return Rows(source, index, np.array([_name(n) for n in layout.test]), values[:, -1], index)
+    return Rows(
+        _SCHEMA, source, index, np.array([_name(n) for n in layout.test]), values[:, -1], index
+    )
 
 
 def _note(layout: Layout, boxless: int) -> str:
@@ -121,13 +125,9 @@ def open_unpacked(root: Path, layout: Layout) -> Dataset:
     checksums["boxes"] = files_digest(sheets, [sheet.name for sheet in sheets])
     return Dataset(
         name=root.name,
-        kind="images",
         origin="unofficial",
-        class_ids=tuple(range(len(CLASS_NAMES))),
-        class_names=CLASS_NAMES,
         train=train,
         test=(lambda: _test_rows(layout, root)) if layout.training and layout.test else None,
         checksums=checksums,
-        gtsrb=True,
         note=_note(layout, boxless),
     )

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable
+from typing import TypeVar
 
-from elmsign.config.schema import DEFAULTS, METHOD_KEYS, Config
-from elmsign.datasets.catalog import KINDS
 from elmsign.datasets.rows import Kind
-from elmsign.elm.hidden import BOUNDS
-from elmsign.elm.methods import METHODS, Method
+from elmsign.elm.methods import METHODS
 from elmsign.errors import UsageError
+from elmsign.fit.settings import LAYER_KEYS, METHOD_KEYS, PLAIN, Settings
 
+S = TypeVar("S", bound=Settings)
 FEATURES: dict[Kind, tuple[str | None, ...]] = {
     "hog": ("hog1", "hog2", "hog3"),
     "images": ("fields", "hog1", "hog2", "hog3", "pixels"),
@@ -18,50 +18,32 @@ FEATURES: dict[Kind, tuple[str | None, ...]] = {
 }
 """What each kind of data offers, its usual features first."""
 
-Rule = tuple[Callable[[Config], object], str]
-
-
-def method(c: Config) -> Method:
-    return METHODS[c.method]
-
-
-def activation(c: Config) -> str:
-    """The hidden layer's name."""
-    return method(c).layer or ("none" if c.features == "fields" else c.activation)
-
-
-def is_weighted(c: Config) -> bool:
-    return "weighting" in method(c).keys
-
-
-def is_online(c: Config) -> bool:
-    return c.keep_statistics or c.continue_from is not None
-
-
-def is_dual_only(c: Config) -> bool:
-    return activation(c) == "rbf" or c.solver == "dual"
+Rule = tuple[Callable[[Settings], object], str]
 
 
 NOT_INT8: list[Rule] = [
-    (is_dual_only, "the dual solver forms no HᵀH"),
-    (lambda c: activation(c) not in (*BOUNDS, "none"), "{activation} is unbounded"),
-    (is_weighted, "it needs equal row weights"),
+    (lambda c: c.dual_only, "the dual solver forms no HᵀH"),
+    (lambda c: not c.nodes.bounds, "{activation} is unbounded"),
+    (lambda c: c.weighted, "it needs equal row weights"),
     (lambda c: math.inf == c.C, "it needs a finite C"),
-    (is_online, "kept statistics are floats, so that they can be scaled"),
+    (lambda c: c.online, "kept statistics are floats, so that they can be scaled"),
     (lambda c: c.device != "cpu", "it runs on the CPU engine only"),
 ]
 NOT_DUAL: list[Rule] = [
-    (lambda c: not method(c).plain, "the penalty of {method} is a matrix"),
-    (is_online, "online learning keeps primal statistics"),
+    (lambda c: not c.formula.plain, "the penalty of {method} is a matrix"),
+    (lambda c: c.online, "online learning keeps primal statistics"),
     (lambda c: c.device != "cpu", "`device: {device}` runs the primal solver only"),
 ]
 CONFLICTS: list[Rule] = [
     (
-        lambda c: activation(c) == "rbf" and c.solver == "primal",
+        lambda c: c.nodes.kernel and c.solver == "primal",
         "`method: {method}` has no primal form. Remove `solver`.",
     ),
     (
-        lambda c: c.features == "fields" and (activation(c) == "raf" or method(c).needs_inputs),
+        lambda c: (
+            c.features == "fields"
+            and ((c.nodes.radial and not c.nodes.kernel) or c.formula.needs_inputs)
+        ),
         "`method: {method}` needs a random layer, and fields have none. Set `features: hog1`.",
     ),
     (
@@ -69,21 +51,13 @@ CONFLICTS: list[Rule] = [
         "Fields are scaled and centred already. Remove `scale`.",
     ),
     (
-        lambda c: is_online(c) and is_weighted(c),
+        lambda c: c.online and c.weighted,
         "New rows would change the weights of old ones, so `method: {method}` cannot learn "
         "online. Use `method: elm`.",
     ),
     (
-        lambda c: is_online(c) and len(c.banks) > 1,
+        lambda c: c.online and len(c.banks) > 1,
         "Online learning keeps the statistics of one ELM. Give `banks` one entry.",
-    ),
-    (
-        lambda c: c.forget and not c.continue_from,
-        "`forget` applies to an earlier run's rows. Add --continue-from RUN, or remove `forget`.",
-    ),
-    (
-        lambda c: c.per_class and c.test_dataset,
-        "`per_class` and `test_dataset` both choose the test rows. Remove one.",
     ),
     (
         lambda c: c.mirror and not c.augment,
@@ -92,63 +66,62 @@ CONFLICTS: list[Rule] = [
 ]
 
 
-def reason(rules: list[Rule], c: Config) -> str | None:
+def reason(rules: list[Rule], c: Settings) -> str | None:
     """The text of the first rule that applies."""
     return next((text.format(**dict(c)) for applies, text in rules if applies(c)), None)
 
 
-def foreign_keys(c: Config) -> list[str]:
+def foreign_keys(c: Settings) -> list[str]:
     """The keys that only other methods read."""
-    return [key for key in METHOD_KEYS if key not in method(c).keys]
+    return [key for key in METHOD_KEYS if key not in c.formula.keys]
 
 
-def without_foreign_keys(c: Config) -> Config:
-    return c.changed(**{key: getattr(DEFAULTS, key) for key in foreign_keys(c)})
+def unread_keys(c: Settings) -> list[str]:
+    """The keys that other kinds of hidden layer read."""
+    return [key for key in LAYER_KEYS if key not in c.nodes.keys]
 
 
-def check(c: Config) -> Config:
+def without_foreign_keys(c: S) -> S:
+    return c.changed(**{key: getattr(PLAIN, key) for key in foreign_keys(c)})
+
+
+def check(c: S) -> S:
     """Refuse what cannot work, as far as that shows without the data."""
     for key in foreign_keys(c):
-        if getattr(c, key) != getattr(DEFAULTS, key):
+        if getattr(c, key) != getattr(PLAIN, key):
             users = ", ".join(name for name, other in METHODS.items() if key in other.keys)
             raise UsageError(f"`{key}` is for {users}, not for `method: {c.method}`. Remove it.")
-    if c.dataset in KINDS:
-        c = _with_defaults(c, KINDS[c.dataset])
     if text := reason(CONFLICTS, c):
         raise UsageError(text)
-    if is_dual_only(c) and (why := reason(NOT_DUAL, c)):
-        fix = "Use `method: elm`" if activation(c) == "rbf" else "Remove `solver`"
+    if c.dual_only and (why := reason(NOT_DUAL, c)):
+        fix = "Use `method: elm`" if c.nodes.kernel else "Remove `solver`"
         raise UsageError(f"The dual solver cannot apply: {why}. {fix}.")
     if c.precision == "int8" and (why := reason(NOT_INT8, c)):
         raise UsageError(f"`precision: int8` cannot apply: {why}. Use `precision: auto`.")
     return c
 
 
-def for_data(c: Config, kind: Kind) -> Config:
-    """The config with the defaults for this kind of data, checked again."""
-    return check(_with_defaults(c, kind))
-
-
-def _with_defaults(c: Config, kind: Kind) -> Config:
+def for_kind(c: S, kind: Kind, name: str = "X") -> S:
+    """The settings with the defaults for this kind of rows, checked."""
     offered = FEATURES[kind]
     if c.features and c.features not in offered:
         fix = f"Use {' or '.join(map(str, offered))}" if offered[0] else "Remove `features`"
-        raise UsageError(f"{c.dataset} does not offer `features: {c.features}`. {fix}.")
+        raise UsageError(f"{name} does not offer `features: {c.features}`. {fix}.")
     for key in ("augment", "views"):
-        if kind != "images" and getattr(c, key) != getattr(DEFAULTS, key):
+        if kind != "images" and getattr(c, key) != getattr(PLAIN, key):
             raise UsageError(
-                f"`{key}` needs images, and {c.dataset} holds vectors. "
+                f"`{key}` needs images, and {name} holds vectors. "
                 "Remove it, or use `dataset: gtsrb-images`."
             )
     features, scale = c.features or offered[0], "range" if kind == "table" else "none"
-    if features != "fields" and c.banks != DEFAULTS.banks:
+    if features != "fields" and c.banks != PLAIN.banks:
         raise UsageError("`banks` needs images and `features: fields`. Remove it.")
-    return c.changed(features=features, scale=c.scale or scale)
+    return check(c.changed(features=features, scale=c.scale or scale))
 
 
-def precision(c: Config) -> str:
+def precision(c: Settings) -> str:
     """The precision that runs. A system that may be singular needs float64 sums."""
     if c.precision == "int8" or (c.precision == "auto" and not reason(NOT_INT8, c)):
         return "int8"
-    exact = c.precision == "float64" or math.inf == c.C or not method(c).plain
+    exact = c.precision == "float64" or c.may_be_singular
     return "float64" if exact else "float32"

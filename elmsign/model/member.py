@@ -1,0 +1,57 @@
+"""One ELM, from stored rows to outputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from elmsign.arrays import Array, Arrays, prefixed, unprefixed
+from elmsign.elm.hidden import Layer, load_layer
+from elmsign.elm.readout import Readout
+from elmsign.elm.scaling import Scaling
+from elmsign.features import Extractor, load_extractor
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """From stored rows to X."""
+
+    extractor: Extractor | None = None
+    scaling: Scaling | None = None
+    dtype: str = "float32"
+    targets: Scaling | None = None
+    """From a regression's targets to T."""
+
+    def __call__(self, values: Array, warps: Array | None = None) -> Array:
+        X = self.extractor(values, warps) if self.extractor else values
+        return np.ascontiguousarray(self.scaling(X) if self.scaling else X, self.dtype)
+
+
+@dataclass(frozen=True)
+class Member:
+    encoder: Encoder
+    layer: Layer
+    readout: Readout
+
+    def outputs(self, values: Array, views: Array) -> Array:
+        """(n, M), as the mean over the warps in `views`."""
+        warps = [np.tile(v, (len(values), 1)) if v.any() else None for v in views]
+        return np.mean([self.readout(self.layer(self.encoder(values, w))) for w in warps], axis=0)
+
+    def arrays(self) -> dict[str, Array]:
+        e = self.encoder
+        arrays = {"dtype": np.array(e.dtype), **vars(self.readout), **self.layer.arrays()}
+        arrays |= vars(e.scaling) if e.scaling else {}
+        arrays |= prefixed("targets", vars(e.targets) if e.targets else {})
+        return arrays | prefixed("features", e.extractor.arrays() if e.extractor else {})
+
+
+def load_member(arrays: Arrays) -> Member:
+    features, targets = unprefixed("features", arrays), unprefixed("targets", arrays)
+    encoder = Encoder(
+        load_extractor(features) if features else None,
+        Scaling(arrays["offset"], arrays["divisor"]) if "offset" in arrays else None,
+        str(arrays["dtype"]),
+        Scaling(**targets) if targets else None,
+    )
+    layer = load_layer(arrays, len(arrays["beta"]))
+    return Member(encoder, layer, Readout(arrays["beta"], arrays["bias"]))

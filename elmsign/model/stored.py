@@ -1,0 +1,78 @@
+"""A model as the plain arrays of model.npz."""
+
+import hashlib
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from elmsign.arrays import Array, Arrays, prefixed, unprefixed
+from elmsign.datasets.classes import Classes
+from elmsign.datasets.gtsrb import recognized
+from elmsign.datasets.rows import Schema
+from elmsign.files import read_arrays, reading, write_arrays
+from elmsign.model import Model
+from elmsign.model.member import load_member
+
+FORMAT_VERSION = 2
+
+
+def arrays_of(model: Model) -> dict[str, Array]:
+    arrays = {
+        "schema": np.array(json.dumps(asdict(model.schema))),
+        "class_ids": np.array(model.class_ids, np.int64),
+        "class_names": np.array(model.class_names, str),
+        "kind": np.array(model.kind),
+        "origin": np.array(model.origin),
+        "columns": np.array(model.columns, str),
+        "views": model.views,
+        "temperature": np.array(model.temperature or 0.0),
+        "members": np.array(len(model.members), np.int64),
+    }
+    for number, member in enumerate(model.members):
+        arrays |= prefixed(str(number), member.arrays())
+    return arrays
+
+
+def save_model(model: Model, path: Path) -> str:
+    write_arrays(path, arrays := arrays_of(model), FORMAT_VERSION)
+    return _fingerprint(arrays)
+
+
+def _fingerprint(arrays: Arrays) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(name.encode())
+        digest.update(np.ascontiguousarray(arrays[name]).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def _tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _tuples(item) for key, item in value.items()}
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+def _schema(arrays: Arrays) -> Schema:
+    if "schema" not in arrays:  # version 1
+        ids, names, columns = (
+            tuple(arrays[k].tolist()) for k in ("class_ids", "class_names", "columns")
+        )
+        return Schema(arrays["kind"].item(), recognized(ids, names), columns)
+    schema = _tuples(json.loads(str(arrays["schema"])))
+    mirrors = {int(i): j for i, j in schema["classes"].pop("mirrors").items()}
+    return Schema(**schema | {"classes": Classes(**schema["classes"], mirrors=mirrors)})
+
+
+def load_model(path: Path, fingerprint: str) -> Model:
+    fix = "Train the run again, with --overwrite."
+    arrays = read_arrays(path, FORMAT_VERSION, fix)
+    with reading(path, fix):
+        if _fingerprint(arrays) != fingerprint:
+            raise ValueError("it is not the model that train.json describes")
+        members = tuple(load_member(unprefixed(str(k), arrays)) for k in range(arrays["members"]))
+        tau = float(arrays["temperature"]) or None
+        model = Model.of(members, _schema(arrays), arrays["views"], tau)
+        return replace(model, origin=arrays["origin"].item())
