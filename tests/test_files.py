@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from tables import read_csv
 
+from elmsign import DataError
 from elmsign.files import replacing, write_csv
 
 
@@ -19,3 +20,13 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else():
         scratch.write_text("ne")
         raise KeyboardInterrupt
     assert (list(Path().iterdir()), path.read_text()) == ([path], "old")
+
+
+def test_a_file_that_a_spreadsheet_holds_open_is_named(monkeypatch):
+    def refuse(scratch, target):
+        raise PermissionError(13, "Access is denied", str(scratch), 5, str(target))
+
+    monkeypatch.setattr(Path, "replace", refuse)
+    with pytest.raises(DataError, match=r"^t\.csv cannot be replaced.*Excel"):
+        write_csv(Path("t.csv"), [["a"]])
+    assert not list(Path().iterdir())

@@ -10,6 +10,7 @@ from scipy.stats import binomtest
 from sklearn import metrics as reference
 from tables import blobs, read_csv, sets, write_table
 
+from elmsign.datasets.classes import Classes
 from elmsign.scoring.metrics import Scores
 
 DEMO = ["train", "--config", "demo", "--set", "hidden=60"]
@@ -51,7 +52,7 @@ def test_every_file_agrees_with_scikit_learn(cli, tiny_data):
 
 
 def test_calibration_error():
-    scores = Scores(np.array([0, 0, 0, 1]), np.zeros(4, int), (0, 1), ("a", "b"))
+    scores = Scores(np.array([0, 0, 0, 1]), np.zeros(4, int), Classes((0, 1), ("a", "b")))
     assert scores.calibration_error(np.array([1, 1, 0.7, 0.7])) == pytest.approx(0.5 * 0.2)
 
 

@@ -3,9 +3,10 @@ import pytest
 
 from elmsign import UsageError
 from elmsign.datasets import splits
-from elmsign.datasets.rows import Rows
+from elmsign.datasets.classes import Classes
+from elmsign.datasets.rows import Rows, Schema
 
-NAMES = list("abcde")
+SCHEMA = Schema("table", Classes(tuple(range(5)), tuple("abcde")))
 
 
 def tracks(seed, fewest=1):
@@ -13,7 +14,7 @@ def tracks(seed, fewest=1):
     classes = np.repeat(np.arange(5), rng.integers(fewest, 14, 5))
     groups = rng.permutation(np.repeat(np.arange(len(classes)), rng.integers(1, 5, len(classes))))
     index = np.arange(len(groups))
-    return Rows(index, index, index.astype(str), classes[groups], groups, index % 4)
+    return Rows(SCHEMA, index, index, index.astype(str), classes[groups], groups, index % 4)
 
 
 def tracks_of(rows, label):
@@ -46,7 +47,7 @@ def test_folds_are_even_and_keep_tracks_whole(seed):
 @pytest.mark.parametrize("seed", range(20))
 def test_no_track_is_on_both_sides(seed):
     rows = tracks(seed, fewest=7)
-    by_count = splits.split_per_class(rows, 5, seed, NAMES)
+    by_count = splits.split_per_class(rows, 5, seed)
     assert list(np.bincount(by_count[0].labels)) == [5] * 5
     for train, test in (by_count, splits.split_by_share(rows, 0.99, seed)):
         assert not set(train.groups) & set(test.groups)
@@ -59,4 +60,4 @@ def test_the_seed_changes_the_split():
 
 def test_per_class_must_leave_test_rows():
     with pytest.raises(UsageError, match="class a without test rows"):
-        splits.split_per_class(tracks(0), 100, 0, NAMES)
+        splits.split_per_class(tracks(0), 100, 0)
