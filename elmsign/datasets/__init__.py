@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from elmsign.datasets.catalog import KINDS
-from elmsign.datasets.downloads import download
+from elmsign.datasets.download import download
 from elmsign.datasets.prepared import Prepared
 from elmsign.datasets.rows import Dataset, Reading
 from elmsign.datasets.synthetic import open_synthetic
@@ -25,10 +25,4 @@ def open_dataset(dataset: str, *, data_dir: Path, **how: Any) -> Dataset:
 
     from elmsign.datasets.own import open_own
 
-    columns = reading.like.columns if reading.like else ()
-    return open_own(
-        Path(name),
-        label_column=reading.label_column,
-        group_column=reading.group_column,
-        columns=columns,
-    )
+    return open_own(reading)

@@ -1,4 +1,4 @@
-"""Digests of users' files. They follow the content, so a copy of the data has the same ones."""
+"""Digests of files. They follow the content, so a copy of the data has the same ones."""
 
 import hashlib
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from pathlib import Path
 from elmsign.files import reading
 
 
-def file_digest(path: Path) -> str:
-    digest = hashlib.sha256()
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    digest = hashlib.new(algorithm, usedforsecurity=False)
     # hashlib.file_digest clears a large buffer for each file, which outweighs a small image.
     with reading(path, "Check the path."), path.open("rb", buffering=0) as stream:
         while block := stream.read(2**16):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from elmsign.datasets.array_files import read_mat
-from elmsign.datasets.labels import row_numbers
+from elmsign.datasets.labels import first_seen, row_numbers
 from elmsign.datasets.store import Contents
 from elmsign.files import reading
 
@@ -26,10 +26,6 @@ def read_faces(path: Path) -> Contents:
     values = (pixels.astype(np.float32) / 255).astype("<f4")
     records = [row.tobytes() for row in values]
     # An image and its duplicate share a group, which keeps them on one side of a split.
-    first_seen: dict[bytes, int] = {}
-    index = {
-        "names": row_numbers(len(records)),
-        "class_ids": people.astype(np.int64),
-        "groups": np.array([first_seen.setdefault(row, len(first_seen)) for row in records]),
-    }
+    names, groups = row_numbers(len(records)), first_seen(records)
+    index = {"names": names, "class_ids": people.astype(np.int64), "groups": groups}
     return Contents(index, np.full((len(values), 1), values.shape[1]), records.__getitem__)

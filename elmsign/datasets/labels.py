@@ -1,6 +1,7 @@
 """From users' labels, which are numbers or words, to classes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from elmsign.arrays import Array
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.numerals import is_number, whole_number
+from elmsign.datasets.rows import Rows, Schema, Source, rows_of
 from elmsign.datasets.tables import clean, examples, key
 from elmsign.errors import DataError
 
@@ -25,16 +27,20 @@ def class_name(label: str) -> str:
     return text if whole is None else str(whole)
 
 
-def label_positions(labels: Sequence[str], classes: Classes, path: Path) -> Array:
-    """Each label's position among the classes."""
-    known = {name: position for position, name in enumerate(classes.names)}
-    names = {label: class_name(label) for label in set(labels)}
-    if unseen := sorted(set(names.values()) - set(known)):
+def labelled_rows(
+    path: Path, schema: Schema, values: Source, labels: Sequence[str], groups: Sequence[str] = ()
+) -> Rows:
+    """Rows that are named by their numbers, from the text of their labels and groups."""
+    known = {name: position for position, name in enumerate(schema.classes.names)}
+    names = {label: class_name(label) for label in {*labels, *groups}}
+    if unseen := sorted({names[label] for label in labels} - set(known)):
         raise DataError(
             f"{path} has test labels that no training row has: {examples(unseen)}. "
             "Add training rows for them, or remove them from the test set."
         )
-    return np.array([known[names[label]] for label in labels], dtype=np.intp)
+    positions = np.array([known[names[label]] for label in labels], np.intp)
+    numbers = first_seen([names[group] for group in groups]) if groups else None
+    return replace(rows_of(schema, values, positions, numbers), names=row_numbers(len(labels)))
 
 
 def find_classes(labels: Sequence[str], path: Path) -> Classes:
@@ -78,10 +84,10 @@ def check_spelling(labels: list[str], rows: Sequence[int], path: Path) -> None:
         raise DataError(f"{path}, row {rows[-1]}: {labels[-1]!r} is a row of totals. Remove it.")
 
 
-def group_numbers(groups: Sequence[str]) -> Array:
-    """An integer for each row, shared by the rows of one group."""
-    seen: dict[str, int] = {}
-    return np.array([seen.setdefault(class_name(group), len(seen)) for group in groups], np.intp)
+def first_seen(items: Sequence[object]) -> Array:
+    """An integer for each item, shared by equal ones."""
+    seen: dict[object, int] = {}
+    return np.array([seen.setdefault(item, len(seen)) for item in items], np.intp)
 
 
 def row_numbers(count: int) -> Array:

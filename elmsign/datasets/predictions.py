@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -33,15 +32,13 @@ def _text(cell: str) -> str:
     return clean(text[1:] if as_text(text[1:]) == text else text)
 
 
-def _first(wanted: Sequence[str], names: list[str]) -> int | None:
-    return next((names.index(name) for name in wanted if name in names), None)
-
-
 def _columns(cells: list[str]) -> tuple[int | None, int | None]:
     """Where a header has the row's id and the predicted class."""
     names = [key(cell) for cell in cells]
     predicted = sorted(filter(_PREDICTED.fullmatch, names), key=len)
-    return _first(_ID_NAMES, names), _first([*predicted, *_CLASS_NAMES], names)
+    wanted = _ID_NAMES, [*predicted, *_CLASS_NAMES]
+    row, guess = (next((names.index(n) for n in some if n in names), None) for some in wanted)
+    return row, guess
 
 
 def _bare_columns(cells: list[str]) -> tuple[int, int] | None:
@@ -80,7 +77,7 @@ def read_predictions(path: Path) -> list[tuple[str, str]]:
     name, predicted = _columns(first.cells)
     if name is not None and predicted is not None:
         rows = list(table.rows(first.number, len(first.cells)))
-        if (rank := _first(["rank"], [key(cell) for cell in first.cells])) is not None:
+        for rank in (i for i, cell in enumerate(first.cells) if key(cell) == "rank"):
             rows = [row for row in rows if whole_number(row.cells[rank]) == 1]  # predict --top
         _check_rivals(first.cells, rows, (name, predicted), path)
     elif name is None and predicted is None and (bare := _bare_columns(first.cells)):

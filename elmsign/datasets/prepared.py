@@ -13,8 +13,8 @@ from typing import TypeAlias
 import numpy as np
 
 from elmsign.datasets.catalog import ARCHIVES, HOG_WIDTHS, KINDS
-from elmsign.datasets.checksums import file_sum
 from elmsign.datasets.classes import Classes
+from elmsign.datasets.digests import file_digest
 from elmsign.datasets.disk import check_space, writing_to
 from elmsign.datasets.gtsrb import GTSRB
 from elmsign.datasets.rows import Dataset, Origin, Schema
@@ -25,7 +25,7 @@ from elmsign.progress import log
 
 FORMAT_VERSION = 1
 
-Sums: TypeAlias = dict[str, list[str]]
+Checksums: TypeAlias = dict[str, list[str]]
 """Each archive's checksums, the SHA-256 first."""
 
 
@@ -69,11 +69,11 @@ class Prepared:
             words += ["--data-dir", str(self.data_dir)]
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
-    def origin(self, sums: Sums) -> Origin:
-        official = all(archive.checksum in sums[archive.name] for archive in ARCHIVES[self.name])
+    def origin(self, sums: Checksums) -> Origin:
+        official = all({*a.checksums} & {*sums[a.name]} for a in ARCHIVES[self.name])
         return "official" if official else "unofficial"
 
-    def read_sums(self) -> Sums:
+    def read_sums(self) -> Checksums:
         if not self.manifest.exists():
             raise DataError(
                 f"{self.name} has not been downloaded to {self.data_dir}. Run `{self.command()}`."
@@ -90,7 +90,7 @@ class Prepared:
                 raise ValueError("its checksums have changed")
             return sums
 
-    def write_sums(self, sums: Sums) -> None:
+    def write_sums(self, sums: Checksums) -> None:
         content = {
             "format_version": FORMAT_VERSION,
             "origin": self.origin(sums),
@@ -99,7 +99,7 @@ class Prepared:
         }
         write_json(self.manifest, content)
 
-    def is_sound(self, form: str, sums: Sums) -> bool:
+    def is_sound(self, form: str, sums: Checksums) -> bool:
         try:
             for path in self.files(form):
                 self._store(path, form, sums).verify()
@@ -107,10 +107,10 @@ class Prepared:
             return False
         return True
 
-    def prepare(self, form: str, sums: Sums) -> None:
+    def prepare(self, form: str, sums: Checksums) -> None:
         """Decode verified archives. The caller holds the lock."""
         from elmsign.datasets.faces import read_faces
-        from elmsign.datasets.gtsrb_archives import read_gtsrb
+        from elmsign.datasets.gtsrb.archives import read_gtsrb
 
         log.info("Preparing %s (%s).", self.name, form)
         paths = [self.data_dir / archive.name for archive in ARCHIVES[self.name]]
@@ -155,7 +155,7 @@ class Prepared:
             checksums={name: found[0].removeprefix("sha256:") for name, found in sums.items()},
         )
 
-    def _prepare_on_first_use(self, form: str) -> Sums:
+    def _prepare_on_first_use(self, form: str) -> Checksums:
         with writing_to(self.data_dir, self.command(form)):
             # Another job may have done the work while this one waited.
             sums = self.read_sums()
@@ -163,7 +163,7 @@ class Prepared:
                 return sums
             for name, found in sums.items():
                 path = self.data_dir / name
-                if not path.exists() or file_sum(path, "sha256") != found[0]:
+                if not path.exists() or f"sha256:{file_digest(path)}" != found[0]:
                     raise DataError(
                         f"Cannot prepare {form}: {path} is missing, or has changed since it was "
                         f"downloaded. Run `{self.command(form)}`."
@@ -171,10 +171,10 @@ class Prepared:
             self.prepare(form, sums)
             return sums
 
-    def _store(self, path: Path, form: str, sums: Sums) -> Store:
+    def _store(self, path: Path, form: str, sums: Checksums) -> Store:
         fix = f"Run `{self.command(form)}` to repair it."
         return open_store(path, _fingerprint(sums) + path.name, fix)
 
 
-def _fingerprint(sums: Sums) -> str:
+def _fingerprint(sums: Checksums) -> str:
     return hashlib.sha256(json.dumps([FORMAT_VERSION, sums], sort_keys=True).encode()).hexdigest()

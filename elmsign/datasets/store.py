@@ -8,14 +8,14 @@ import io
 import struct
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from elmsign.arrays import Array, Arrays, Picture
-from elmsign.datasets.rows import Rows, Schema
+from elmsign.datasets.rows import Rows, Schema, Source, rows_of
 from elmsign.files import reading
 from elmsign.progress import bar
 
@@ -115,12 +115,13 @@ class Store:
             self._read(np.arange(start, min(start + _ROWS_A_TASK, len(self))))
 
     def rows(self, schema: Schema) -> Rows:
-        index = self.index
-        labels = np.searchsorted(schema.classes.ids, index["class_ids"])
-        numbers = np.arange(len(self))
-        return Rows(
-            schema, self, numbers, index["names"], labels, index["groups"], index.get("frames")
-        )
+        return indexed_rows(schema, self, self.index)
+
+
+def indexed_rows(schema: Schema, source: Source, index: Arrays) -> Rows:
+    labels = np.searchsorted(schema.classes.ids, index["class_ids"])
+    rows = rows_of(schema, source, labels, index["groups"])
+    return replace(rows, names=index["names"], frames=index.get("frames"))
 
 
 def open_store(path: Path, fingerprint: str, fix: str) -> Store:

@@ -2,14 +2,15 @@
 
 import csv
 import difflib
+import io
 import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -72,12 +73,13 @@ def find_names(
 
 @dataclass(frozen=True)
 class Table:
-    """A file whose layout is known from its first rows. The rest is read on demand."""
+    """Rows of text, read on demand, whose layout is known from the first ones."""
 
     path: Path
-    separator: str
+    read: Callable[[], Iterator[Row]]
+    """The rows that are not empty."""
     sample: tuple[Row, ...]
-    """The first rows that are not empty."""
+    separator: str = ""
 
     def first_full_row(self, is_header: Callable[[list[str]], bool]) -> Row:
         """The header, if a row passes for one, or else the first row below any title."""
@@ -91,78 +93,63 @@ class Table:
 
     def rows(self, after: int, width: int) -> Iterator[Row]:
         """The rows below row `after`, each with exactly `width` cells."""
-        with _text(self.path) as stream:
-            for number, cells in _parse(stream, self.separator, self.path, strict=True):
-                if number <= after:
-                    continue
-                if any(map(clean, cells[width:])):
-                    raise DataError(
-                        f"{self.path}, row {number}: {len(cells)} cells, where the table has "
-                        f"{width} columns. Put quotes around a cell that holds {self.separator!r}."
-                    )
-                yield Row(number, cells[:width] + [""] * (width - len(cells)))
+        for number, cells in dropwhile(lambda row: row.number <= after, self.read()):
+            if any(map(clean, cells[width:])):
+                raise DataError(
+                    f"{self.path}, row {number}: {len(cells)} cells, where the table has "
+                    f"{width} columns. Put quotes around a cell that holds {self.separator!r}."
+                )
+            yield Row(number, cells[:width] + [""] * (width - len(cells)))
 
 
 def _filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row.cells)
 
 
-@contextmanager
-def _text(path: Path) -> Iterator[IO[str]]:
-    with reading(path, _FIX):
-        with path.open("rb") as stream:
-            start = stream.read(4)
-        if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            raise DataError(f"{path} is a workbook or an archive, not a text table. {_FIX}")
+def _lines(stream: IO[bytes], path: Path) -> Iterator[str]:
+    if (start := stream.read(4)) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        raise DataError(f"{path} is a workbook or an archive, not a text table. {_FIX}")
+    stream.seek(0)
+    with io.TextIOWrapper(stream, json.detect_encoding(start), newline="") as text:
+        while line := text.readline(MAX_LINE):
+            if len(line) == MAX_LINE:
+                raise DataError(f"{path} has a row past the limit of {MAX_LINE >> 20} MiB. {_FIX}")
+            # Strict quoting catches a quote that never closes, and must not trip on padding.
+            yield _PADDED_CELL.sub(r"\1", line) if '" ' in line else line
+
+
+def _parse(path: Path, content: bytes | None, separator: str, strict: bool) -> Iterator[Row]:
+    number = 0
+    with reading(path, _FIX), path.open("rb") if content is None else io.BytesIO(content) as stream:
+        lines = _lines(stream, path)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
         try:
-            with path.open(encoding=json.detect_encoding(start), newline="") as text:
-                yield text
+            for number, cells in enumerate(reader, 1):
+                is_note = cells and cells[0].startswith(("```", "sep=")) and not any(cells[1:])
+                if any(map(clean, cells)) and not is_note:
+                    yield Row(number, cells)
         except UnicodeError:
             raise DataError(f"{path} is not in the UTF-8 encoding. {_FIX}") from None
+        except csv.Error as error:
+            if strict:
+                raise DataError(
+                    f"{path}, row {number + 1}: a quotation mark is out of place, or a cell is "
+                    f"too long ({error}). Correct the row."
+                ) from None
 
 
-def _lines(stream: IO[str], path: Path) -> Iterator[str]:
-    while line := stream.readline(MAX_LINE):
-        if len(line) == MAX_LINE:
-            raise DataError(f"{path} has a row past the limit of {MAX_LINE >> 20} MiB. {_FIX}")
-        # Strict quoting catches a quote that never closes, and must not trip on padding.
-        yield _PADDED_CELL.sub(r"\1", line) if '" ' in line else line
-
-
-def _parse(stream: IO[str], separator: str, path: Path, strict: bool) -> Iterator[Row]:
-    reader = csv.reader(
-        _lines(stream, path), delimiter=separator, skipinitialspace=True, strict=strict
-    )
-    number = 0
-    try:
-        for number, cells in enumerate(reader, 1):
-            is_note = bool(cells) and cells[0].startswith(("```", "sep=")) and not any(cells[1:])
-            if any(map(clean, cells)) and not is_note:
-                yield Row(number, cells)
-    except csv.Error as error:
-        if strict:
-            raise DataError(
-                f"{path}, row {number + 1}: a quotation mark is out of place, or a cell is too "
-                f"long ({error}). Correct the row."
-            ) from None
-
-
-def read_table(path: Path) -> Table:
-    """Find the separator that gives the most rows the same number of cells."""
+def read_table(path: Path, content: bytes | None = None) -> Table:
+    """A file, or its `content`, by the separator that gives the most rows the same width."""
     if path.is_dir():
         raise DataError(f"{path} is a folder. Name a CSV file.")
     if path.exists() and path.stat().st_size > MAX_BYTES:
         raise DataError(f"{path} is past the limit of {MAX_BYTES >> 30} GiB a table. Split it.")
-    best, most = None, 0
-    for separator in _SEPARATORS:
-        with _text(path) as stream:
-            sample = tuple(islice(_parse(stream, separator, path, strict=False), _SAMPLE_ROWS))
-        widths = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
-        if (count := max(widths.values(), default=0)) > most:
-            best, most = Table(path, separator, sample), count
-    if best is None:
-        raise DataError(
-            f"{path} {'has only one column' if sample else 'has no rows'}. "
-            "It needs columns, separated by commas, semicolons or tabs."
-        )
-    return best
+    samples = {s: tuple(islice(_parse(path, content, s, False), _SAMPLE_ROWS)) for s in _SEPARATORS}
+    widths = Counter((s, len(r.cells)) for s in samples for r in samples[s] if len(r.cells) > 1)
+    for (separator, _), _ in widths.most_common(1):
+        read = partial(_parse, path, content, separator, True)
+        return Table(path, read, samples[separator], separator)
+    raise DataError(
+        f"{path} {'has only one column' if samples[','] else 'has no rows'}. "
+        "It needs columns, separated by commas, semicolons or tabs."
+    )

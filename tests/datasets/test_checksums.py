@@ -2,7 +2,7 @@ import pytest
 from caps import capped
 from damage import damaged
 
-from elmsign.datasets.checksums import read_list
+from elmsign.datasets.download.checksums import read_list
 from elmsign.errors import UsageError
 
 SUM, OTHER = "0123456789abcdef" * 4, "f" * 64

@@ -20,6 +20,7 @@ from damage import damaged
 
 from elmsign.datasets import download, open_dataset, prepared
 from elmsign.datasets.catalog import ARCHIVES
+from elmsign.datasets.download import fetch
 from elmsign.errors import DataError, UsageError
 
 TRAINING, LABELS = "GTSRB_Final_Training_HOG.zip", "GTSRB_Final_Test_GT.zip"
@@ -30,7 +31,7 @@ FIRST = "GTSRB/Final_Training/HOG/HOG_01/00000/00000_00000.txt"
 def no_publishers(monkeypatch, caplog):
     """Only a mirror folder may be used here."""
     caplog.set_level(logging.INFO, "elmsign")
-    monkeypatch.setattr("elmsign.datasets.fetch._request", lambda url, *_: pytest.fail(url))
+    monkeypatch.setattr(fetch, "_request", lambda url, *_: pytest.fail(url))
 
 
 @pytest.fixture
@@ -80,7 +81,9 @@ def test_data_is_official_only_if_every_archive_is(data, mirror, monkeypatch):
     with pytest.raises(DataError, match="wrong checksum"):
         download(data_dir=data, mirror=mirror)
     published = [
-        replace(a, size=(mirror / a.name).stat().st_size, checksum=f"md5:{digest(a.name, 'md5')}")
+        replace(
+            a, size=(mirror / a.name).stat().st_size, checksums=(f"md5:{digest(a.name, 'md5')}",)
+        )
         for a in ARCHIVES["gtsrb-hog"]
     ]
     monkeypatch.setitem(ARCHIVES, "gtsrb-hog", published)

@@ -6,15 +6,17 @@ import shutil
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import requests
 
-from elmsign.datasets import fetch
-from elmsign.datasets.archives import obtain
 from elmsign.datasets.catalog import Archive
 from elmsign.datasets.disk import writing_to
+from elmsign.datasets.download import fetch
+from elmsign.datasets.download.archives import obtain
 from elmsign.errors import DataError, UsageError
 
 CONTENT = b"PK" + hashlib.shake_128(b"archive").digest(200_000)
@@ -55,7 +57,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    for name in ("http_proxy", "all_proxy", "no_proxy"):
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -77,7 +79,7 @@ def closed_url():
 
 
 def get(url, folder, checksum=SHA256, accepted=None):
-    archive = Archive("a.zip", url, len(CONTENT), checksum)
+    archive = Archive("a.zip", url, len(CONTENT), (checksum,))
     with writing_to(folder, "elmsign download"):
         return obtain(archive, folder, None, [accepted or checksum], used_before=False)
 
@@ -137,6 +139,25 @@ def test_a_stall_times_out_and_the_next_call_resumes(server, tmp_path, monkeypat
     get(server.url, tmp_path)
     assert server.seen[-1] == ("/a.zip", f"bytes={CUT}-")
     assert files(tmp_path) == {"a.zip": CONTENT}
+
+
+def test_a_tls_error_in_mid_transfer_is_retried(server, tmp_path, monkeypatch):
+    sound = requests.Response.iter_content
+
+    def breaking(response, size):
+        yield from islice(sound(response, size), 2 if len(server.seen) == 1 else None)
+        if len(server.seen) == 1:
+            raise requests.exceptions.SSLError("bad record mac")
+
+    monkeypatch.setattr(requests.Response, "iter_content", breaking)
+    assert get(server.url, tmp_path) == [SHA256]
+    assert [start for _, start in server.seen] == [None, f"bytes={CUT}-"]
+
+
+def test_a_failed_handshake_is_not_retried(server, tmp_path):
+    with pytest.raises(DataError, match="secure connection failed"):
+        get(server.url.replace("http", "https"), tmp_path)
+    assert server.waits == []
 
 
 def test_a_refused_connection_keeps_the_password_out(server, closed_url, tmp_path):

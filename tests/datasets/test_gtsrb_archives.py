@@ -1,4 +1,5 @@
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +10,10 @@ from damage import damaged
 from elmsign.datasets import download, open_dataset
 from elmsign.datasets.catalog import ARCHIVES
 from elmsign.datasets.gtsrb import CLASS_NAMES, GROUPS
-from elmsign.datasets.gtsrb_archives import read_gtsrb
-from elmsign.datasets.gtsrb_labels import read_annotations
-from elmsign.datasets.gtsrb_zip import Zip
+from elmsign.datasets.gtsrb.annotations import read_annotations
+from elmsign.datasets.gtsrb.archives import read_gtsrb
+from elmsign.datasets.gtsrb.zipped import Zip
+from elmsign.datasets.tables import read_table
 from elmsign.errors import DataError
 
 HOG = "GTSRB/Final_Training/HOG/HOG_01/00001/00001_00002.txt"
@@ -35,6 +37,10 @@ def read(mirror, form):
             (part.decode(slice(None)), {name: a.tolist() for name, a in part.index.items()})
             for part in parts
         ]
+
+
+def labels(content):
+    return read_annotations(read_table(Path("GT"), content), ["ClassId"], "")
 
 
 def test_the_groups_divide_the_classes():
@@ -174,7 +180,7 @@ def test_other_files_other_folders_and_a_shorter_track_are_fine(mirror):
     ],
 )
 def test_labels_as_spreadsheets_save_them(text):
-    assert read_annotations(text.encode(), "GT", ["ClassId"], "") == {(0,): [16], (1,): [1]}
+    assert labels(text.encode()) == {(0,): [16], (1,): [1]}
 
 
 @pytest.mark.parametrize(("form", "archive"), [("hog1", 1), ("hog1", 2), ("images", 0)])
@@ -210,7 +216,7 @@ def test_damaged_labels_are_refused_or_stand_in_the_file():
     for content in damaged(sheet, 400):
         try:
             with capped(5, 256):
-                found = read_annotations(content, "GT", ["ClassId"], "")
+                found = labels(content)
         except DataError:
             continue
         lines = [line.split(b";") for line in content.splitlines()[1:] if line.strip()]

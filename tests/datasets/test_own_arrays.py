@@ -8,9 +8,9 @@ import scipy.io
 import scipy.sparse
 from caps import capped
 from damage import damaged
+from own_data import open_own
 
 from elmsign.datasets import array_files
-from elmsign.datasets.own import open_own
 from elmsign.errors import DataError, ElmsignError, UsageError
 
 X = np.arange(24.0).reshape(4, 6)

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from caps import capped
 from damage import damaged
+from own_data import open_own
 from PIL import Image
 
-from elmsign.datasets.own import open_own, unpacked_gtsrb
+from elmsign.datasets.gtsrb import unpacked
 from elmsign.errors import DataError, UsageError
 
 TRAINING = [(c, t, f) for c in (2, 10) for t in (0, 1) for f in (0, 1)]
@@ -80,7 +81,11 @@ def test_every_layout_of_gtsrb_gives_the_same_rows(tmp_path, layout, start):
     layout(tmp_path)
     data = open_own(tmp_path / start)
     train, test = data.train, data.test()
-    assert (data.gtsrb, data.origin, data.class_names[14]) == (True, "unofficial", "stop")
+    assert (bool(data.schema.classes.groups), data.origin, data.class_names[14]) == (
+        True,
+        "unofficial",
+        "stop",
+    )
     assert train.names.tolist() == [f"{c:05}_{t:05}_{f:05}" for c, t, f in TRAINING]
     assert train.labels.tolist() == [2] * 4 + [10] * 4
     assert (train.groups.tolist(), train.frames.tolist()) == ([0, 0, 1, 1, 2, 2, 3, 3], [0, 1] * 4)
@@ -94,7 +99,7 @@ def test_every_layout_of_gtsrb_gives_the_same_rows(tmp_path, layout, start):
 
 def test_the_older_set_is_named(tmp_path, monkeypatch):
     official(tmp_path, "GTSRB/Training")
-    monkeypatch.setattr(unpacked_gtsrb, "OLDER_TRAINING_IMAGES", 8)
+    monkeypatch.setattr(unpacked, "OLDER_TRAINING_IMAGES", 8)
     assert "the older 8-image training set" in open_own(tmp_path).note
 
 
@@ -144,14 +149,22 @@ def test_folders_named_by_words_or_numbers(tmp_path):
     for stray in ["w/.DS_Store", "w/go/Thumbs.db", "w/go/._a.png", "w/README.txt"]:
         (tmp_path / stray).touch()
     data = open_own(tmp_path / "w")
-    assert (data.class_ids, data.class_names, data.gtsrb) == ((0, 1), ("go", "stop"), False)
+    assert (data.class_ids, data.class_names, bool(data.schema.classes.groups)) == (
+        (0, 1),
+        ("go", "stop"),
+        False,
+    )
     assert data.train.names.tolist() == ["go/a.png", "stop/a.png", "stop/night/b.PNG"]
     assert (shades(data.train), data.train.labels.tolist()) == ([2, 0, 1], [0, 1, 1])
 
     for name in ["n/10/a.png", "n/002/a.png"]:
         save(tmp_path / name)
     data = open_own(tmp_path / "n")
-    assert (data.class_ids, data.class_names, data.gtsrb) == ((2, 10), ("2", "10"), False)
+    assert (data.class_ids, data.class_names, bool(data.schema.classes.groups)) == (
+        (2, 10),
+        ("2", "10"),
+        False,
+    )
 
 
 def test_frames_of_a_track_share_a_group_in_any_folder(tmp_path):

@@ -4,10 +4,10 @@ from caps import capped
 from damage import damaged
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from own_data import open_own
 
 from elmsign.datasets import tables
 from elmsign.datasets.numerals import number, whole_number
-from elmsign.datasets.own import open_own
 from elmsign.datasets.own import table as own_table
 from elmsign.errors import DataError, ElmsignError, UsageError
 
@@ -48,7 +48,7 @@ SAVED = {
 def test_every_saving_gives_the_same_data(opened, content):
     data = opened(content)
     assert data.train.read().tolist() == VALUES
-    assert (data.columns, data.class_ids, data.class_names) == (
+    assert (data.schema.columns, data.class_ids, data.class_names) == (
         ("a", "b"),
         (0, 1),
         ("café", "stop"),
@@ -96,7 +96,7 @@ def test_bad_tables_are_named_with_the_cause(opened, content, message):
 
 
 def test_a_column_of_words_is_left_out_aloud(opened, caplog):
-    assert opened("a,colour,label\n1,red,x\n2,blue,y\n").columns == ("a",)
+    assert opened("a,colour,label\n1,red,x\n2,blue,y\n").schema.columns == ("a",)
     assert "'colour'" in caplog.text
 
 
@@ -114,7 +114,7 @@ def test_single_letters_keep_their_case_and_one_class_is_accepted(opened):
 def test_label_and_group_columns_are_found_by_name(opened):
     text = "Sign Type,x,Site\nu,1,7\nv,2,8\nu,3,7.0\n"
     data = opened(text, label_column="sign_type", group_column="SITE")
-    assert (data.columns, data.train.groups.tolist()) == (("x",), [0, 1, 0])
+    assert (data.schema.columns, data.train.groups.tolist()) == (("x",), [0, 1, 0])
     again = opened(text, label_column="Sign Type", group_column="Site", columns=("x",))
     assert again.train.groups.tolist() == [0, 1, 0]
     with pytest.raises(UsageError, match=r"label_column.*'Sign Type', 'x', 'Site'"):
@@ -127,7 +127,7 @@ def test_label_and_group_columns_are_found_by_name(opened):
 
 def test_a_models_columns_are_matched_by_name(opened):
     data = opened("B,extra,label,A\n1,9?,x,2\n", columns=("a", "b"), group_column="site")
-    assert (data.train.read().tolist(), data.columns) == ([[2, 1]], ("a", "b"))
+    assert (data.train.read().tolist(), data.schema.columns) == ([[2, 1]], ("a", "b"))
     with pytest.raises(DataError, match="no column 'c'"):
         opened(CLEAN, columns=("a", "c"))
 

@@ -3,8 +3,9 @@ import pytest
 from caps import capped
 from damage import damaged
 
+from elmsign.datasets.classes import Classes
 from elmsign.datasets.predictions import match_predictions, read_predictions
-from elmsign.datasets.rows import Dataset, Rows
+from elmsign.datasets.rows import Dataset, Rows, Schema
 from elmsign.errors import DataError
 from elmsign.files import write_csv
 
@@ -18,8 +19,10 @@ def matched(tmp_path):
         path = tmp_path / "p.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         index = np.arange(len(names))
-        rows = Rows(index, index, np.array(names), index, index)
-        dataset = Dataset("signs", "table", "own", ids, classes, rows, None, {})
+        rows = Rows(
+            Schema("table", Classes(ids, classes)), index, index, np.array(names), index, index
+        )
+        dataset = Dataset("signs", "own", rows, None, {})
         return match_predictions(path, rows, dataset).tolist()
 
     return match

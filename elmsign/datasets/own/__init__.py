@@ -2,16 +2,15 @@
 
 import difflib
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 from elmsign.datasets.catalog import KINDS
+from elmsign.datasets.gtsrb.layout import find_layout
+from elmsign.datasets.gtsrb.unpacked import open_unpacked
 from elmsign.datasets.own.arrays import open_arrays
 from elmsign.datasets.own.folders import open_folders
 from elmsign.datasets.own.table import open_table
-from elmsign.datasets.own.unpacked_gtsrb import open_unpacked
-from elmsign.datasets.own.unpacked_layout import find_layout
-from elmsign.datasets.rows import Dataset
+from elmsign.datasets.rows import Dataset, Reading
 from elmsign.errors import DataError, UsageError
 
 _READERS = {
@@ -25,19 +24,11 @@ _ADVICE = {
 }
 
 
-def open_own(
-    path: Path,
-    *,
-    label_column: str | None = None,
-    group_column: str | None = None,
-    columns: Sequence[str] = (),
-) -> Dataset:
-    """A folder of images, an unpacked GTSRB, a table or a file of arrays.
-
-    `columns` are a model's input columns, which a table must have.
-    """
+def open_own(reading: Reading) -> Dataset:
+    """A folder of images, an unpacked GTSRB, a table or a file of arrays."""
+    path = Path(reading.dataset)
     if os.path.isdir(path):  # noqa: PTH112  (unlike Path's method, it never raises)
-        if label_column or group_column or columns:
+        if reading.label_column or reading.group_column or (reading.like and reading.like.columns):
             raise UsageError(
                 f"{path} is a folder, which has no columns. Name a table or a file of arrays, "
                 "or for images leave out label_column and group_column."
@@ -55,4 +46,4 @@ def open_own(
             f"{path} is not a .csv, .tsv, .npz or .mat file, or a folder of images. "
             + _ADVICE.get(suffix, "Name one of those.")
         )
-    return _READERS[suffix](path, label_column, group_column, columns)
+    return _READERS[suffix](path, reading)

@@ -10,14 +10,8 @@ from elmsign.arrays import Array
 from elmsign.datasets.array_files import read_mat, read_npz
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.digests import file_digest
-from elmsign.datasets.labels import (
-    LABEL_NAMES,
-    find_classes,
-    group_numbers,
-    label_positions,
-    row_numbers,
-)
-from elmsign.datasets.rows import Dataset, Rows, Schema
+from elmsign.datasets.labels import LABEL_NAMES, find_classes, labelled_rows
+from elmsign.datasets.rows import Dataset, Reading, Rows, Schema
 from elmsign.datasets.tables import examples, find_names, key
 from elmsign.errors import DataError, UsageError
 
@@ -104,33 +98,23 @@ class _File:
         return array
 
     def rows(self, values: str, labels: list[str], classes: Classes, groups: str | None) -> Rows:
-        index = np.arange(len(labels))
-        numbers = group_numbers(self.texts(groups)) if groups else index
-        if len(numbers) != len(labels):
+        texts = self.texts(groups) if groups else []
+        if groups and len(texts) != len(labels):
             raise DataError(
-                f"{self.path}: {groups!r} has {len(numbers):,} values, and there are "
+                f"{self.path}: {groups!r} has {len(texts):,} values, and there are "
                 f"{len(labels):,} labels. It must have one for each."
             )
         source = _Floats(self.matrix(values, len(labels)))
-        names = row_numbers(len(labels))
-        return Rows(
-            Schema("table", classes),
-            source,
-            index,
-            names,
-            label_positions(labels, classes, self.path),
-            numbers,
-        )
+        return labelled_rows(self.path, Schema("table", classes), source, labels, texts)
 
 
 def _usual(file: _File, stems: Sequence[str]) -> list[str]:
     return file.called(stems, "train") or file.called(stems, "")
 
 
-def open_arrays(
-    path: Path, label_column: str | None, group_column: str | None, columns: Sequence[str]
-) -> Dataset:
-    if columns:
+def open_arrays(path: Path, reading: Reading) -> Dataset:
+    label_column, group_column = reading.label_column, reading.group_column
+    if reading.like and reading.like.columns:
         raise DataError(f"{path} has no column names to match with the model's. Use a CSV table.")
     checksums = {path.name: file_digest(path)}
     file = _File(path, read_mat(path) if path.suffix.lower() == ".mat" else read_npz(path))
@@ -157,11 +141,10 @@ def open_arrays(
         if len(test_values) != 1 or len(test_labels) != 1:
             raise DataError(f"{path} needs both X_test and y_test for a test set. {has}")
         rows = file.rows(test_values[0], file.texts(test_labels[0]), classes, None)
-        widths = [part.read(slice(1)).shape[1] for part in (train, rows)]
-        if widths[0] != widths[1]:
+        if train.inputs != rows.inputs:
             raise DataError(
-                f"{path}: {values[0]!r} has {widths[0]} columns, and {test_values[0]!r} has "
-                f"{widths[1]}. They must have the same."
+                f"{path}: {values[0]!r} has {train.inputs} columns, and {test_values[0]!r} has "
+                f"{rows.inputs}. They must have the same."
             )
         return rows
 

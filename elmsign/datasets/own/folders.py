@@ -1,13 +1,14 @@
 """A user's folders of images as a data set: one folder a class."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.digests import files_digest
-from elmsign.datasets.labels import find_classes, group_numbers, label_positions
+from elmsign.datasets.labels import find_classes, labelled_rows
 from elmsign.datasets.picture_files import PictureFiles
 from elmsign.datasets.pictures import SUFFIXES, entries, pictures_under
 from elmsign.datasets.rows import Dataset, Rows, Schema
@@ -54,19 +55,12 @@ def _labelled(folder: Path) -> dict[Path, str]:
 def _rows(root: Path, labelled: dict[Path, str], classes: Classes) -> Rows:
     paths = list(labelled)
     names = [clean(path.relative_to(root).as_posix()) for path in paths]
-    labels = label_positions(list(labelled.values()), classes, root)
     # Files named as GTSRB's are frames of a track, also in a set that has gained other images.
     frames = [_FRAME.fullmatch(path.stem) for path in paths]
     tracks = [f"{p.parent}/{f[1] if f else p.name}" for p, f in zip(paths, frames, strict=True)]
-    index = np.arange(len(paths))
-    return Rows(
-        Schema("images", classes),
-        PictureFiles(paths),
-        index,
-        np.array(names),
-        labels,
-        group_numbers(tracks),
-    )
+    schema, labels = Schema("images", classes), list(labelled.values())
+    rows = labelled_rows(root, schema, PictureFiles(paths), labels, tracks)
+    return replace(rows, names=np.array(names))
 
 
 def _parts(folder: Path) -> tuple[Path, Path | None]:
@@ -92,10 +86,5 @@ def open_folders(folder: Path) -> Dataset:
         log.warning(f"{folder} has one class. If the classes lie in {inner}, name that folder.")
     paths = [*train, *test]
     digest = files_digest(paths, [clean(path.relative_to(folder).as_posix()) for path in paths])
-    return Dataset(
-        name=folder.name,
-        origin="own",
-        train=_rows(folder, train, classes),
-        test=(lambda: _rows(folder, test, classes)) if test else None,
-        checksums={"images": digest},
-    )
+    tested = (lambda: _rows(folder, test, classes)) if test else None
+    return Dataset(folder.name, "own", _rows(folder, train, classes), tested, {"images": digest})

@@ -90,6 +90,7 @@ def _request(url: str, partial: Path, limit: int) -> None:
     headers = {"Accept-Encoding": "identity"}
     if have := _size(partial):
         headers["Range"] = f"bytes={have}-"
+    response = None
     try:
         with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
             status = response.status_code
@@ -110,6 +111,8 @@ def _request(url: str, partial: Path, limit: int) -> None:
                 raise _Setback("the server sent another part of the file than was asked for")
             _receive(response, url, partial, have, limit)
     except requests.exceptions.SSLError:
+        if response is not None:  # the certificate was accepted, and then the line broke
+            raise _Setback("the secure connection was cut") from None
         cause = "the secure connection failed (behind a proxy, set REQUESTS_CA_BUNDLE)"
         raise _failure(url, partial, cause) from None
     except requests.RequestException as error:

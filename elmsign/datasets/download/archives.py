@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from elmsign.datasets.catalog import Archive
-from elmsign.datasets.checksums import file_sum, file_sums
-from elmsign.datasets.fetch import fetch
+from elmsign.datasets.digests import file_digest
+from elmsign.datasets.download.checksums import file_sums
+from elmsign.datasets.download.fetch import fetch
 from elmsign.errors import DataError
 from elmsign.files import PARTIAL_SUFFIX
 from elmsign.progress import log
@@ -65,15 +66,15 @@ def obtain(
 
 
 def _mismatch(path: Path, archive: Archive, expected: str, otherwise: str) -> DataError:
-    sha256 = file_sum(path, "sha256")
-    found = file_sum(path, "md5") if expected.startswith("md5:") else sha256
-    official = f" (built in; {archive.size:,} bytes)" if expected == archive.checksum else ""
+    sha256 = file_digest(path)
+    found = f"md5:{file_digest(path, 'md5')}" if expected.startswith("md5:") else f"sha256:{sha256}"
+    official = f" (built in; {archive.size:,} bytes)" if expected in archive.checksums else ""
     return DataError(
         f"{archive.name} has the wrong checksum: it is damaged, cut short or another edition.\n"
         f"  expected {expected}{official}\n"
         f"  found    {found} ({path.stat().st_size:,} bytes)\n"
         f"The file is kept as {path}. If you trust it, run the command again with "
         "--checksums FILE, where FILE is the mirror's SHA256SUMS or holds this line:\n"
-        f"  {sha256.removeprefix('sha256:')}  {archive.name}\n"
+        f"  {sha256}  {archive.name}\n"
         f'Results will then say "unofficial data". {otherwise}'
     )

@@ -5,13 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 from elmsign.datasets.gtsrb import CLASS_NAMES
+from elmsign.datasets.gtsrb.annotations import Key
 from elmsign.datasets.pictures import SUFFIXES, entries
-
-Key: TypeAlias = tuple[int, ...]
-"""A training image's class, track and frame, or a test image's number."""
 
 _INNER = re.compile(r"images|(final_)?(train|training|test)|gtsrb[-_](final|training).*", re.I)
 _OUTER = re.compile(r"gtsrb.*|archive", re.I)

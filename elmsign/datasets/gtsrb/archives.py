@@ -18,13 +18,12 @@ from PIL.PpmImagePlugin import PpmImageFile
 from elmsign.arrays import Array, Arrays
 from elmsign.datasets.catalog import HOG_WIDTHS
 from elmsign.datasets.gtsrb import CLASS_NAMES
-from elmsign.datasets.gtsrb_labels import GEOMETRY, read_annotations
-from elmsign.datasets.gtsrb_zip import FIX, Zip
+from elmsign.datasets.gtsrb.annotations import GEOMETRY, Key, read_annotations, row_name
+from elmsign.datasets.gtsrb.zipped import FIX, Zip
 from elmsign.datasets.store import Contents
+from elmsign.datasets.tables import read_table
 
-Key: TypeAlias = tuple[int, ...]
 Members: TypeAlias = dict[Key, ZipInfo]
-
 
 MAX_SIDE = 1024
 _MAX_CSV_BYTES, _MAX_IMAGE_BYTES = 2**23, 2**22
@@ -48,7 +47,7 @@ def _training_hog(archive: Zip, form: str) -> Contents:
 
 def _test_hog(archive: Zip, labels: Zip, form: str) -> Contents:
     members = _hog_members(archive, form, _TEST)
-    index = _test_index(members, _test_annotations(archive, members, labels, ["ClassId"]))
+    index = test_index(members, _test_annotations(archive, members, labels, ["ClassId"])[:, 0])
     return _vectors(archive, members, index, HOG_WIDTHS[form])
 
 
@@ -58,12 +57,8 @@ def _training_images(archive: Zip) -> Contents:
         raise archive.error(None, "it has no images such as 00000/00000_00000.ppm")
     sheets = archive.find(r"GT-(\d{5})\.csv")
     if lacking := {key[:1] for key in members} - set(sheets):
-        raise archive.error(None, f"GT-{_name(min(lacking))}.csv is missing")
-    annotations = {
-        class_id + key: values
-        for class_id, sheet in sheets.items()
-        for key, values in _annotations(archive, sheet, GEOMETRY).items()
-    }
+        raise archive.error(None, f"GT-{row_name(min(lacking))}.csv is missing")
+    annotations = {k: v for s in sheets.values() for k, v in _sheet(archive, s, GEOMETRY).items()}
     geometry = _join(archive, members, archive, annotations)
     return _pictures(archive, members, _training_index(archive, members), geometry)
 
@@ -73,7 +68,7 @@ def _test_images(archive: Zip, labels: Zip) -> Contents:
     if not members:
         raise archive.error(None, "it has no images such as 00000.ppm")
     values = _test_annotations(archive, members, labels, ["ClassId", *GEOMETRY])
-    return _pictures(archive, members, _test_index(members, values), values[:, 1:])
+    return _pictures(archive, members, test_index(members, values[:, 0]), values[:, 1:])
 
 
 def _hog_members(archive: Zip, form: str, row: str) -> Members:
@@ -88,13 +83,17 @@ def _hog_members(archive: Zip, form: str, row: str) -> Members:
 
 
 def _training_index(archive: Zip, members: Members) -> Arrays:
-    class_ids, tracks, frames = np.array(list(members)).T
-    if class_ids[-1] >= len(CLASS_NAMES):
+    if max(members)[0] >= len(CLASS_NAMES):
         raise archive.error(members[max(members)], "is in a class that GTSRB does not have")
     if lacking := _gaps(members):
         raise archive.error(None, f"a track is missing {_some(lacking)}")
+    return training_index(members)
+
+
+def training_index(keys: Collection[Key]) -> Arrays:
+    class_ids, tracks, frames = np.array(list(keys)).T
     groups = np.unique(class_ids * 10**5 + tracks, return_inverse=True)[1]
-    return {"names": _names(members), "class_ids": class_ids, "groups": groups, "frames": frames}
+    return {**test_index(keys, class_ids), "groups": groups, "frames": frames}
 
 
 def _gaps(members: Members) -> list[Key]:
@@ -112,8 +111,9 @@ def _gaps(members: Members) -> list[Key]:
     ]
 
 
-def _test_index(members: Members, values: Array) -> Arrays:
-    return {"names": _names(members), "class_ids": values[:, 0], "groups": np.arange(len(members))}
+def test_index(keys: Collection[Key], class_ids: Array) -> Arrays:
+    names = np.array([row_name(key) for key in keys])
+    return {"names": names, "class_ids": class_ids, "groups": np.arange(len(keys))}
 
 
 def _test_annotations(archive: Zip, members: Members, labels: Zip, columns: Sequence[str]) -> Array:
@@ -121,12 +121,12 @@ def _test_annotations(archive: Zip, members: Members, labels: Zip, columns: Sequ
     sheets = labels.find(r"GT-final_test\.csv") or labels.find(r"GT-final_test\.test\.csv")
     if not sheets:
         raise labels.error(None, "GT-final_test.csv is missing")
-    return _join(archive, members, labels, _annotations(labels, sheets[()], columns))
+    return _join(archive, members, labels, _sheet(labels, sheets[()], columns))
 
 
-def _annotations(archive: Zip, sheet: ZipInfo, columns: Sequence[str]) -> dict[Key, list[int]]:
-    content = archive.read(sheet, _MAX_CSV_BYTES)
-    return read_annotations(content, f"{archive.path}: {sheet.filename}", columns, FIX)
+def _sheet(archive: Zip, sheet: ZipInfo, columns: Sequence[str]) -> dict[Key, list[int]]:
+    table = read_table(archive.path / sheet.filename, archive.read(sheet, _MAX_CSV_BYTES))
+    return read_annotations(table, columns, FIX)
 
 
 def _join(archive: Zip, members: Members, labels: Zip, annotations: dict[Key, list[int]]) -> Array:
@@ -147,16 +147,10 @@ def _vectors(archive: Zip, members: Members, index: Arrays, width: int) -> Conte
 
 
 def _pictures(archive: Zip, members: Members, index: Arrays, geometry: Array) -> Contents:
-
     files = list(members.values())
-    width, height, x1, y1, x2, y2 = geometry.T
-    shapes = np.column_stack([height, width, np.full(len(files), 3)])
-    for wrong, cause in [
-        (np.maximum(width, height) > MAX_SIDE, f"is oversized: over {MAX_SIDE} pixels a side"),
-        ((x1 > x2) | (y1 > y2) | (x2 >= width) | (y2 >= height), "has a box outside the image"),
-    ]:
-        if wrong.any():
-            raise archive.error(files[wrong.argmax()], f"{cause}, by its annotation")
+    shapes = np.column_stack([geometry[:, 1], geometry[:, 0], np.full(len(files), 3)])
+    if (wrong := shapes.max(axis=1) > MAX_SIDE).any():
+        raise archive.error(files[wrong.argmax()], f"is oversized: over {MAX_SIDE} pixels a side")
 
     def decode_one(member: ZipInfo, shape: Array) -> bytes:
         content = archive.read(member, _MAX_IMAGE_BYTES)
@@ -179,13 +173,5 @@ def _pictures(archive: Zip, members: Members, index: Arrays, geometry: Array) ->
     return Contents({**index, "boxes": geometry[:, 2:]}, shapes, decode)
 
 
-def _name(key: Key) -> str:
-    return "_".join(f"{number:05}" for number in key)
-
-
-def _names(members: Members) -> Array:
-    return np.array([_name(key) for key in members])
-
-
 def _some(keys: Collection[Key]) -> str:
-    return f"row {_name(min(keys))}" + (f" and {len(keys) - 1:,} more" if len(keys) > 1 else "")
+    return f"row {row_name(min(keys))}" + (f" and {len(keys) - 1:,} more" if len(keys) > 1 else "")

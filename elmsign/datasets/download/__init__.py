@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from elmsign.datasets.archives import obtain
 from elmsign.datasets.catalog import ARCHIVES, HOG_WIDTHS, KINDS
-from elmsign.datasets.checksums import read_list
 from elmsign.datasets.disk import check_space, writing_to
-from elmsign.datasets.fetch import parse_mirror
-from elmsign.datasets.prepared import NewerFormatError, Prepared, Sums
+from elmsign.datasets.download.archives import obtain
+from elmsign.datasets.download.checksums import read_list
+from elmsign.datasets.download.fetch import parse_mirror
+from elmsign.datasets.prepared import Checksums, NewerFormatError, Prepared
 from elmsign.errors import DataError, UsageError
 from elmsign.progress import log
 
@@ -77,7 +77,7 @@ def _download(
 
 def _survey(
     prepared: Prepared, listed: Mapping[str, str], features: Sequence[str]
-) -> tuple[Sums, list[str]]:
+) -> tuple[Checksums, list[str]]:
     """The sums of the archives that were used before, and the forms that need work."""
     usual = prepared.forms[0]
     wanted = [form for form in prepared.forms if form == usual or form in features]
@@ -95,11 +95,11 @@ def _survey(
 
 def _complete(
     prepared: Prepared,
-    before: Sums,
+    before: Checksums,
     pending: list[str],
     mirror: str | Path | None,
     listed: Mapping[str, str],
-) -> Sums:
+) -> Checksums:
     data_dir, archives = prepared.data_dir, ARCHIVES[prepared.name]
     for leftover in prepared.leftovers():
         leftover.unlink()
@@ -108,7 +108,7 @@ def _complete(
     for archive in archives:
         name = archive.name
         # A file that was accepted once needs no --checksums for a repair.
-        accepted = [listed[name]] if name in listed else [archive.checksum, *before.get(name, [])]
+        accepted = [listed[name]] if name in listed else [*archive.checksums, *before.get(name, [])]
         sums[name] = obtain(archive, data_dir, mirror, accepted, used_before=name in before)
     if sums != before:
         usual = prepared.forms[0]

@@ -1,10 +1,10 @@
 """Checksums of files, and lists of them as `sha256sum` writes."""
 
-import hashlib
 import re
 from pathlib import Path
 
 from elmsign.datasets.catalog import ARCHIVES, Archive
+from elmsign.datasets.digests import file_digest
 from elmsign.errors import UsageError
 
 _MAX_LIST_BYTES = 2**20
@@ -14,17 +14,9 @@ _FORM = "Make the list with `sha256sum FILE... > SHA256SUMS`, and save it as UTF
 
 def file_sums(path: Path, archive: Archive) -> list[str]:
     """The file's SHA-256, and then its sum in the publisher's algorithm if that is another."""
-    algorithms = ["sha256"]
     # A file of another size cannot be the official one, which saves a slow second sum.
-    if archive.checksum.startswith("md5:") and path.stat().st_size == archive.size:
-        algorithms.append("md5")
-    return [file_sum(path, algorithm) for algorithm in algorithms]
-
-
-def file_sum(path: Path, algorithm: str) -> str:
-    with path.open("rb") as stream:
-        digest = hashlib.file_digest(stream, lambda: hashlib.new(algorithm, usedforsecurity=False))
-    return f"{algorithm}:{digest.hexdigest()}"
+    md5 = any("md5:" in s for s in archive.checksums) and path.stat().st_size == archive.size
+    return [f"{name}:{file_digest(path, name)}" for name in ["sha256", "md5"][: 1 + md5]]
 
 
 def read_list(path: Path) -> dict[str, str]:

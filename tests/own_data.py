@@ -1,0 +1,10 @@
+"""Open a user's file or folder, as the tests of its readers do."""
+
+from elmsign.datasets import open_dataset
+from elmsign.datasets.rows import Schema
+
+
+def open_own(path, columns=(), **how):
+    if columns:
+        how["like"] = Schema("table", columns=tuple(columns))
+    return open_dataset(str(path), data_dir=path, **how)
