@@ -36,21 +36,21 @@ def describe(comparison: dict[str, Any]) -> str:
     table = [["", *(run["name"] for run in comparison["runs"])]]
     for rows in side_by_side(comparison).values():
         table += [[""] * len(table[0]), *rows]
-    lines = [f"Scored on the same {comparison['test_rows']:,} rows.", "", *_aligned(table)]
+    lines = []
+    for claim, figures in (verdict(run, first) for run in others):
+        lines += [claim, f"  {figures}", ""]
+    lines += [f"Scored on the same {comparison['test_rows']:,} rows.", "", *_aligned(table)]
     for run in others:
-        lines += ["", f"{run['name']} against {first['name']}"]
-        lines += textwrap.wrap(
-            verdict(run["against_first"]), 96, initial_indent="  ", subsequent_indent="  "
-        )
         moved = [
             [
-                f"    {c['name']}",
+                f"  {c['name']}",
                 f"{c['first_accuracy']:.1%} to {c['accuracy']:.1%}",
                 f"{c['rows_gained']:+,} of {c['support']:,}",
             ]
             for c in run["against_first"]["moved_classes"]
         ]
-        lines += ["  The classes that moved most, in rows:", *_aligned(moved)] if moved else []
+        title = f"The classes that moved most from {first['name']} to {run['name']}, in rows:"
+        lines += ["", title, *_aligned(moved)] if moved else []
     return "\n".join(map(printable, [*lines, "", *textwrap.wrap(comparison["assumption"], 96)]))
 
 

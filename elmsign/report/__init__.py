@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections import defaultdict
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from elmsign.config.loading import as_settings
 from elmsign.errors import UsageError
 from elmsign.files import PathLike, write_text
 from elmsign.report.curves import run_curve
 from elmsign.report.images import PAGE_BYTES, misread
+from elmsign.report.repeat import run_config
 from elmsign.report.sweep import sweep_section
 from elmsign.runs import folder as runs
+from elmsign.runs.fingerprints import same_rows
 from elmsign.scoring import published
 from elmsign.scoring.compare import ABSENT, compare, shown, side_by_side, verdict
 from elmsign.scoring.metrics import Scores, wilson_interval
@@ -44,13 +45,14 @@ def report(
     swept = [folder for folder in folders if (folder / sweep_folder.RECORD).exists()]
     sweeps = [sweep_section(*pair) for pair in zip(short_names(swept), swept, strict=True)]
     results = open_results([f for f in folders if f not in swept], data_dir, runs_dir)
-    same_rows = defaultdict(list)
-    for result in results:
-        same_rows[result.metrics.test_fingerprint].append(result)
+    groups: list[list[Result]] = [[] for _ in results]
+    for r in results:
+        fitting = (g for g in groups if all(same_rows(vars(o.metrics), vars(r.metrics)) for o in g))
+        next(fitting).append(r)
     page = _render(
         names=[result.name for result in results] + [sweep["name"] for sweep in sweeps],
-        comparisons=[_comparison(group) for group in same_rows.values() if len(group) > 1],
-        row_sets=[[result.name for result in group] for group in same_rows.values()],
+        comparisons=[_comparison(group) for group in groups if len(group) > 1],
+        row_sets=[[result.name for result in group] for group in groups if group],
         sweeps=sweeps,
         results=[
             _section(result, runs.data_folder(data_dir), PAGE_BYTES // len(results))
@@ -89,6 +91,7 @@ def _render(**content: Any) -> str:
         "number": "{:,}".format,
         "shown": shown,
         "verdict": verdict,
+        "quoted": shlex.quote,
     }
     style, script = ((_PARTS / f"report.{e}").read_text(encoding="utf-8") for e in ("css", "js"))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -127,7 +130,7 @@ def _section(result: Result, data_dir: Path, budget: int) -> dict[str, Any]:
         "matrix": scores.confusion[np.ix_(classes, classes)].tolist(),
         "support": scores.support.tolist(),
         "confusions": confusions,
-        "settings": as_settings(result.run.config) if result.run else {},
+        "config": run_config(result.settings or {}),
         "for_script": {
             "names": {str(c): scores.class_names[c] for c in classes},
             "support": {str(c): int(scores.support[c]) for c in classes},

@@ -4,11 +4,8 @@
 const byId = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
 const collator = new Intl.Collator("en", { numeric: true });
-
-function ascending(a, b) {
-  const difference = Number(a) - Number(b);
-  return Number.isNaN(difference) ? collator.compare(a, b) : difference;
-}
+const leading = (text) => parseFloat(text.replace("−", "-"));
+const ascending = (a, b) => leading(a) - leading(b) || collator.compare(a, b);
 
 function sortBy(header) {
   const body = header.closest("table").tBodies[0];
@@ -40,6 +37,7 @@ function showMisread(run, actual, said, total) {
   byId("misread-rows").replaceChildren(...rows.map(listItem));
   byId("misread-note").textContent = run.note;
   byId("brighten").parentElement.hidden = !rows.some(([, image]) => image);
+  byId("brighten").checked = false;
   byId("misread").showModal();
 }
 
@@ -63,7 +61,11 @@ function setUpRun(article) {
     const previous = current;
     current = cell;
     cell.tabIndex = 0;
-    cell.focus();
+    cell.focus({ preventScroll: true });
+    // The labels stay put above and beside the cells, so the cell must clear them.
+    const corner = table.rows[0].cells[0];
+    cell.style.scrollMargin = `${corner.offsetHeight + 2}px 2px 2px ${corner.offsetWidth + 2}px`;
+    cell.scrollIntoView({ block: "nearest", inline: "nearest" });
     if (previous !== cell) previous.removeAttribute("tabindex");
   };
 
@@ -100,11 +102,14 @@ function setUpRun(article) {
 }
 
 document.querySelectorAll("article.run").forEach(setUpRun);
-for (const button of document.querySelectorAll(".sortable thead button")) {
-  button.addEventListener("click", () => sortBy(button.parentElement));
+for (const header of document.querySelectorAll(".sortable thead th:not(:empty)")) {
+  const button = Object.assign(document.createElement("button"), { textContent: header.textContent });
+  button.addEventListener("click", () => sortBy(header));
+  header.replaceChildren(button);
 }
-byId("misread").addEventListener("click", ({ target, currentTarget, clientX, clientY }) => {
+byId("misread").addEventListener("click", ({ target, currentTarget, clientX, clientY, detail }) => {
   const { left, right, top, bottom } = currentTarget.getBoundingClientRect();
   const outside = clientX < left || clientX > right || clientY < top || clientY > bottom;
-  if (target === currentTarget && outside) currentTarget.close();
+  // The second half of a double click on a cell lands here.
+  if (target === currentTarget && outside && detail < 2) currentTarget.close();
 });

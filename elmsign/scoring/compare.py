@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.config.loading import as_settings
 from elmsign.config.schema import KEYS
 from elmsign.datasets.rows import marks
 from elmsign.errors import DataError, UsageError
@@ -46,7 +45,7 @@ def compare(results: Sequence[Result]) -> dict[str, Any]:
                 f"({_rows(first)}; {_rows(other)}). Train both with the same data, split and "
                 "seed, or score both with elmsign eval --data and compare those folders."
             )
-    configs = [as_settings(r.run.config) if r.run else None for r in results]
+    configs = [result.settings for result in results]
     known = [config for config in configs if config]
     differing = [k for k in KEYS if any(c.get(k) != known[0].get(k) for c in known)]
     independent = all(result.metrics.independent_rows for result in results)
@@ -87,7 +86,7 @@ def _summary(result: Result) -> dict[str, Any]:
         "balanced_accuracy": result.scores.balanced_accuracy,
         "macro_f1": result.scores.macro_f1,
         "errors": m.test_rows - m.correct,
-        **{key: getattr(training, key, None) for key in kept},
+        **{key: getattr(training, key, None) for key in (*kept, "hidden")},
     }
 
 
@@ -128,15 +127,17 @@ def _against(first: Result, other: Result) -> dict[str, Any]:
     }
 
 
-def verdict(test: dict[str, Any]) -> str:
+def verdict(run: dict[str, Any], first: dict[str, Any]) -> tuple[str, str]:
+    """Which of two runs is better, by name, and the figures behind that."""
+    test, name, other = run["against_first"], run["name"], first["name"]
     lost, gained, p = test["only_first_right"], test["only_this_right"], test["mcnemar_p"]
     if not lost + gained:
-        return "No difference: both are right on exactly the same rows."
-    word = "No clear difference" if p >= LEVEL else "Better" if gained > lost else "Worse"
-    return (
-        f"{word}: {100 * test['accuracy_change']:+.2f} points, McNemar's exact "
+        return f"No difference between {name} and {other}.", "Both are right on the same rows."
+    clear = f"{name} is {'better' if gained > lost else 'worse'} than {other}."
+    return clear if p < LEVEL else f"No clear difference between {name} and {other}.", (
+        f"{100 * test['accuracy_change']:+.2f} points, McNemar's exact "
         f"{'p < 1e-300' if p < 1e-300 else f'p = {p:.2g}'}. "
-        f"It gains {gained:,} of the rows and loses {lost:,}."
+        f"{name} gains {gained:,} of the rows and loses {lost:,}."
     )
 
 
@@ -173,6 +174,7 @@ def side_by_side(comparison: dict[str, Any]) -> dict[str, list[list[str]]]:
         ],
         "Fit": [
             row("training rows", "train_rows", "{:,}"),
+            row("hidden nodes", "hidden", "{:,}"),
             ["penalty", *(shown(e["parameters"]) or ABSENT for e in entries)],
             row("time", "fit_seconds", "{:,.2f} s"),
             row("peak memory", "peak_memory_mib", "{:,.0f} MiB"),

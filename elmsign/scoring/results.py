@@ -15,8 +15,11 @@ from elmsign.arrays import Array
 from elmsign.datasets.gtsrb import recognized
 from elmsign.datasets.rows import Origin, marks
 from elmsign.datasets.tables import find_names, read_table
+from elmsign.elm.hidden import ACTIVATIONS
+from elmsign.elm.methods import METHODS
 from elmsign.errors import DataError, UsageError
 from elmsign.files import PathLike, as_text, read_json, reading
+from elmsign.fit.rules import unread_keys
 from elmsign.progress import log
 from elmsign.runs import folder as runs
 from elmsign.scoring.evaluate import evaluate
@@ -64,6 +67,7 @@ class Training(Stored):
     """The keys of train.json that are read here."""
 
     train_rows: int
+    hidden: int
     fit_seconds: float
     peak_memory_mib: float
     parameters: list[dict[str, float | str]]
@@ -90,6 +94,16 @@ class Result:
     @property
     def mark(self) -> str:
         return marks(self.metrics.origin, self.metrics.note)
+
+    @property
+    def settings(self) -> dict[str, Any] | None:
+        """The run's config, without the keys that its method and its layer do not read."""
+        if not self.run:
+            return None
+        config, unread = self.run.config, []
+        if config.method in METHODS and config.activation in ACTIVATIONS:
+            unread = unread_keys(config)
+        return {k: v for k, v in self.run.record["config"].items() if k not in unread}
 
     @property
     def right(self) -> Array:

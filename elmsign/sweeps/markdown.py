@@ -49,7 +49,7 @@ def _settings(study: Study) -> str:
     words = []
     for key in (k for k in KEYS if k not in (*study.grid.keys, *MACHINE_KEYS, "seed")):
         values = {getattr(cell.config, key) for cell in study.grid.cells}
-        values -= set() if key == "C" else {getattr(DEFAULTS, key)}
+        values -= set() if key == "C" or values >= {None, "none"} else {getattr(DEFAULTS, key)}
         words += [f"{key}={as_word(value)}" for value in values if len(values) == 1]
     return escaped(f"{len(study.grid.cells):,} cells{', with ' * bool(words)}{', '.join(words)}.")
 

@@ -98,10 +98,10 @@ def _best(series: dict[str, dict[str, Sample]], count: int) -> dict[str, dict[st
 
 
 def _figures(samples: list[Sample], metric: str) -> Array:
-    """The means, lows and highs, within what the metric can be. NaN where there is none."""
+    """The means, lows and highs. NaN where there is none."""
     estimates = [sample.estimate(metric) for sample in samples]
     values = np.array([(e.mean, e.low, e.high) for e in estimates], float).T
-    return values.clip(0) if metric == "fit_seconds" else 100 * values.clip(0, 1)
+    return values if metric == "fit_seconds" else 100 * values
 
 
 def _curves(axes: Any, panel: Panel, series: dict[str, dict[str, Sample]], metric: str) -> None:

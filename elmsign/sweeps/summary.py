@@ -29,12 +29,12 @@ class Estimate:
     high: float | None = None
 
 
-def estimate(values: Sequence[float]) -> Estimate:
+def estimate(values: Sequence[float], least: float = -1, most: float = 1) -> Estimate:
     if (n := len(values)) < 2:
         return Estimate(n, values[0] if values else None)
     mean, sd = fmean(values), stdev(values)
     half = float(stdtrit(n - 1, 0.975)) * sd / math.sqrt(n)
-    return Estimate(n, mean, sd, mean - half, mean + half)
+    return Estimate(n, mean, sd, max(least, mean - half), min(most, mean + half))
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Sample:
         }
 
     def estimate(self, metric: str) -> Estimate:
-        return estimate(list(self.values(metric).values()))
+        return estimate([*self.values(metric).values()], 0, 1 if "accuracy" in metric else math.inf)
 
     def minus(self, other: "Sample", metric: str) -> Estimate:
         """The difference, paired by seed."""

@@ -69,10 +69,10 @@ def test_every_figure_follows_from_the_predictions(cli, runs):
 
 def test_the_text_gives_the_verdict_the_origin_and_the_assumption(cli, runs):
     text = cli("compare", "wide", "narrow", "wide").out
-    assert "Worse: -" in text and "No difference" in text
+    assert text.startswith("narrow is worse than runs/wide.\n  -") and "No difference" in text
     assert text.count("(synthetic data)") == 3
     assert "assume independent rows" in text
-    assert "Better: +" in cli("compare", "narrow", "wide").out
+    assert "wide is better than narrow.\n  +" in cli("compare", "narrow", "wide").out
 
 
 def test_a_run_without_results_is_evaluated_once(cli, runs):
@@ -104,9 +104,8 @@ def test_a_small_difference_is_not_called_one(cli):
     root = write_folders(Path("signs"), ["go", "stop"], 6)
     score_answers(cli, root, "a", {"go/0.png": "stop", "go/1.png": "stop"})
     score_answers(cli, root, "b", {"stop/0.png": "go"})
-    assert (
-        "No clear difference: +8.33 points, McNemar's exact p = 1." in cli("compare", "a", "b").out
-    )
+    text = cli("compare", "a", "b").out
+    assert "No clear difference between b and a.\n  +8.33 points, McNemar's exact p = 1." in text
 
 
 def test_what_is_no_run_is_named(cli, runs):

@@ -1,16 +1,27 @@
+import html
 import json
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from sign_folders import score_answers, write_folders
-from tables import read_csv, sets
+from tables import blobs, read_csv, sets, write_table
 
+import elmsign
 from elmsign import report
+from elmsign.config.grid import load_grid
+from elmsign.config.loading import load_config
+from elmsign.features import BANKS
+from elmsign.fit.rules import unread_keys
 from elmsign.report import images as report_images
+from elmsign.report.repeat import run_config
+from elmsign.runs.folder import open_run
 from elmsign.scoring import published
+from elmsign.scoring.results import Result
 
+FROZEN = Path(__file__).parents[1] / "frozen/1"
 DEMO = ["train", "--config", "demo", "--set", "hidden=20"]
 SWEEP = ["sweep", "--config", "demo", *sets(grid="{hidden: [10, 30]}", repeats=2), "--out"]
 
@@ -57,6 +68,15 @@ def test_runs_on_other_rows_are_shown_but_not_compared(cli):
     text = text_of(cli("report", *runs))
     assert "not compared" in text and "McNemar" not in text
     assert text.count('class="matrix"') == 2
+
+
+def test_results_on_other_pixels_are_not_compared(cli):
+    root = write_folders(Path("signs"), ["go", "stop"], 2)
+    for name in "abc":
+        path = score_answers(cli, root, name, {}) / "metrics.json"
+        pixels = {"pixel_fingerprint": "other"} if name == "c" else {}
+        path.write_text(json.dumps(json.loads(path.read_bytes()) | pixels))
+    assert "a, b; c." in text_of(cli("report", *"abc"))
 
 
 def test_published_figures_stand_only_beside_the_whole_test_set(cli, tiny_data, monkeypatch):
@@ -119,12 +139,12 @@ def test_a_sweep_is_shown_and_its_damage_is_named(cli):
     cli(*SWEEP, "whole")
     called, rows = cli("report", "whole"), read_csv(Path("whole/summary.csv"))
     assert called.path == Path("whole/report.html") and len(rows) == 2
-    assert all(f"{float(row['accuracy_mean']):.2%}" in text_of(called) for row in rows)
+    assert all(f"{100 * float(row['accuracy_mean']):.2f} ±" in text_of(called) for row in rows)
     assert text_of(called).count("data:image/png") == len(list(Path("whole").glob("*.png"))) > 0
     assert "(synthetic data)" in text_of(called)
     assert "is a sweep" in cli("compare", "whole", "whole", code=2).err
 
-    for name in ("sweep.json", "results.csv", "summary.csv", "accuracy-synthetic.png"):
+    for name in ("sweep.json", "results.csv", "accuracy-synthetic.png"):
         path = Path("whole", name)
         content = path.read_bytes()
         path.write_bytes(content[:40])
@@ -132,3 +152,62 @@ def test_a_sweep_is_shown_and_its_damage_is_named(cli):
         path.write_bytes(content)
     Path("whole/summary.md").unlink()
     assert "unfinished" in cli("report", "whole", code=3).err
+
+
+def pasted(called):
+    config = re.search(r'<pre class="config">(.*?)</pre>', text_of(called), re.DOTALL)[1]
+    Path("pasted.yaml").write_text(html.unescape(config), encoding="utf-8")
+    return "pasted.yaml"
+
+
+@pytest.mark.parametrize("name", ["fields", "hog", "kernel", "online", "pixels", "raf"])
+def test_a_page_gives_its_runs_config_without_what_does_not_apply(name, monkeypatch):
+    monkeypatch.setitem(BANKS, "tiny", BANKS["quick"])
+    folder = FROZEN / f"run-{name}"
+    config = open_run(folder).config
+    text = run_config(Result("run", folder, None, None, None, open_run(folder), None).settings)
+    Path("pasted.yaml").write_text(text, encoding="utf-8")
+    assert set(load_config("pasted.yaml").differences(config)) <= set(unread_keys(config))
+    assert ("hidden" in text) == (name not in ("fields", "kernel"))
+
+
+def test_a_page_repeats_its_run_and_explains_its_data(cli, tiny_data):
+    hog = cli("train", *sets(hidden=30, C="inf")).path
+    fields = cli("train", "--config", "fast", *sets(augment=0, mirror=False)).path
+    called = cli("report", hog)
+    assert "elmsign train --config run.yaml" in text_of(called)
+    assert "Stallkamp" in text_of(called) and "publishers' checksums" in text_of(called)
+    assert load_config(pasted(called)) == open_run(hog).config
+    settings = [run["settings"] for run in cli("compare", hog, fields, "--json").json["runs"]]
+    assert [s["hidden"] for s in settings] == [30, None]
+    text = text_of(cli("report", hog, fields))
+    assert text.index('class="verdict"') < text.index("Side by side") and "Before" not in text
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"repeats": 2, "seed": 5},
+        {"grid": {"seed": [7, 2], "fold": ["1/2", "2/2", "none"]}, "scale": "none"},
+        {"grid": [{"hidden": [4, 6], "C": [1, 2]}, {"hidden": [8], "C": [3, "inf"]}]},
+        {"grid": [{"method": ["elm", "gelm"]}, {"method": "weighted", "weighting": "golden"}]},
+        {"grid": {"method": ["elm", "gelm"], "dataset": ["./a #b.csv", "synthetic"]}},
+    ],
+)
+def test_a_sweeps_config_loads_to_the_same_cells(cli, settings, monkeypatch):
+    monkeypatch.setattr("elmsign.sweeps.write_plots", lambda folder, panels: [[]] * len(panels))
+    write_table("a #b.csv", *blobs())
+    base = {"dataset": "./a #b.csv", "hidden": 5, "C": 1, "graph_weight": 3, "threads": 1}
+    called = cli("report", elmsign.sweep(base | settings))
+    found, wanted = load_grid(pasted(called), {"threads": 1}), load_grid(base | settings)
+    assert Counter(c.config for c in found.cells) == Counter(c.config for c in wanted.cells)
+
+
+def test_a_released_sweep_gets_its_config_and_an_edited_summary_stays_text(cli):
+    folder = Path(shutil.copytree(FROZEN / "sweep", "sweep"))
+    text = (folder / "summary.md").read_text(encoding="utf-8").partition("![")[0]
+    (folder / "summary.md").write_text(text + "<script>x</script> [a](b)", encoding="utf-8")
+    called = cli("report", folder)
+    cells = [(c.config.hidden, c.config.C, c.config.seed) for c in load_grid(pasted(called)).cells]
+    assert cells == [(24, 0.01, 0), (24, 0.01, 1), (24, 1, 0), (24, 1, 1)]
+    assert "&lt;script&gt;x&lt;/script&gt; [a](b)" in text_of(called)

@@ -145,15 +145,52 @@ def test_runs_and_a_sweep_fit_a_phone(visit, cli, tiny_data):
     grid = sets(grid="{hidden: [9, 30], activation: [relu, tanh]}", repeats=2)
     cli("sweep", "--config", "demo", *grid, "--out", "sweep")
     page = visit(*runs, "sweep", width=375)
-    page.locator("summary").click()
     assert overflow(page) == 0
     expect(page.locator("#comparison-1")).to_contain_text("Accuracy against hidden")
-    widths = page.locator("figure img").evaluate_all("all => all.map(i => i.naturalWidth)")
+    widths = page.locator("main img").evaluate_all("all => all.map(i => i.naturalWidth)")
     assert len(widths) == 3 and all(widths)
 
+    table = page.locator(".summary table").first
     for _ in range(2):
-        page.locator(".summary").get_by_role("button", name="hidden").click()
-    assert page.locator(".summary td:first-child").all_inner_texts() == ["30", "30", "9", "9"]
+        table.get_by_role("button", name="hidden=30").click()
+    means = [float(text.split()[0]) for text in table.locator("td:last-child").all_inner_texts()]
+    assert len(means) == 2 and means[0] > means[1]
     page.locator("#run-2 .matrix .wrong").last.click()
     expect(page.locator("dialog img").first).to_be_visible()
     assert overflow(page) == 0
+
+
+def uncovered(element):
+    return element.evaluate("""(element) => {
+      const { left, right, top, bottom } = element.getBoundingClientRect();
+      return [[left + 4, top + 4], [right - 4, bottom - 4]]
+        .every((point) => element.contains(document.elementFromPoint(...point)));
+    }""")
+
+
+def test_labels_and_the_focused_cell_stay_in_sight(visit, cli):
+    names = [f"a rather long name {number:02}" for number in range(43)]
+    root = write_folders(Path("signs"), names, 1)
+    page = visit(score_answers(cli, root, "model", {f"{names[0]}/0.png": names[1]}), width=700)
+    cell(page, 0, 0).click()
+    for key in ["End", *["ArrowDown"] * 42]:
+        page.keyboard.press(key)
+    assert uncovered(page.locator(".matrix thead th").last)
+    for key in ["ArrowLeft", "ArrowUp"] * 42:
+        page.keyboard.press(key)
+        assert uncovered(page.locator(":focus"))
+
+
+def test_the_dialog_starts_afresh_and_stays_open_and_closable(visit, cli):
+    root = write_folders(Path("signs"), ["go", "stop"], 40)
+    wrong = {f"go/{number}.png": "stop" for number in range(40)} | {"stop/0.png": "go"}
+    page = visit(score_answers(cli, root, "model", wrong), width=375)
+    cell(page, 1, 0).evaluate("cell => cell.scrollIntoView({block: 'end'})")
+    cell(page, 1, 0).dblclick()
+    expect(page.locator("dialog")).to_be_visible()
+    page.locator("#brighten").check()
+    page.keyboard.press("Escape")
+    cell(page, 0, 1).click()
+    expect(page.locator("#brighten")).not_to_be_checked()
+    page.locator("dialog li").last.scroll_into_view_if_needed()
+    assert uncovered(page.get_by_role("button", name="Close"))

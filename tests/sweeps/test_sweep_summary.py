@@ -76,6 +76,11 @@ def test_a_failure_takes_its_whole_pair_out():
     assert (difference.n, difference.mean) == (2, pytest.approx(0.1))
 
 
+def test_an_interval_ends_where_accuracy_does():
+    found = sample([0.9, 0.99]).estimate("accuracy"), sample([0.01, 0.1]).estimate("accuracy")
+    assert (found[0].high, found[1].low) == (1, 0)
+
+
 def test_only_an_interval_without_zero_is_bold():
     assert difference_text(estimate([-0.01, -0.01])) == "**−1.00 [−1.00, −1.00]**"
     assert difference_text(estimate([0.0, 0.0])) == "+0.00 [+0.00, +0.00]"
