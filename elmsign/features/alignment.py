@@ -11,7 +11,6 @@ import numpy as np
 from elmsign.arrays import Array, Arrays
 from elmsign.features.banks import Bank, FittedBank, load_bank
 from elmsign.features.crops import crop_signs
-from elmsign.features.damage import damage
 from elmsign.features.fields import Fields
 from elmsign.features.jitter import Warp, draw_damage, no_warps
 from elmsign.machine import in_parallel
@@ -53,7 +52,7 @@ def fit_aligner(pictures: Array, rng: np.random.Generator, regress: Regress) -> 
     warps = moves + draw_damage(len(copies), rng)
 
     def crop(part: slice) -> Array:
-        return damage(crop_signs(copies[part], warps[part], BANK.side, MARGIN), warps[part])
+        return crop_signs(copies[part], warps[part], BANK.side, MARGIN, damaged=True)
 
     fields = BANK.fit(np.concatenate(in_parallel(crop, len(pictures), 32)), rng)
     H = np.concatenate(in_parallel(lambda part: fields(crop(part)), len(copies), 32))

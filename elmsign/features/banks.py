@@ -2,14 +2,19 @@
 
 import json
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from elmsign.arrays import Array, Arrays
+from elmsign.engines import fields as kernel
 from elmsign.features.fields import Fields, Weights
+from elmsign.machine import in_parallel
 
 CEILING = 3.2
 """Features are clipped at this many times a cell's root mean square, which becomes 1."""
+BLOCK = 32
+"""The pictures that one thread takes at a time."""
 
 
 @dataclass(frozen=True)
@@ -28,21 +33,21 @@ class Bank:
         return self.layers[-1].grid ** 2 * self.layers[-1].filters
 
     def fit(self, crops: Array, rng: np.random.Generator) -> "FittedBank":
-        maps = self.view(crops)
-        weights = [self.layers[0].fit(maps, rng)]
-        for below, layer in zip(self.layers, self.layers[1:], strict=False):
-            blocks = np.split(maps, range(16, len(maps), 16))
-            maps = np.concatenate([below(block, weights[-1]) for block in blocks])
-            weights.append(layer.fit(maps, rng))
-        return FittedBank(self, tuple(weights))
+        fitted = FittedBank(self, ())
+        for layer in self.layers:
+            fitted = FittedBank(self, (*fitted.weights, layer.fit(fitted.maps(crops), rng)))
+        return fitted
 
-    def view(self, crops: Array) -> Array:
-        """(n, side, side, channels): the middle of each crop, as standardized logarithms."""
-        length = crops.shape[-1]
+    def resize(self, length: int) -> Array:
+        """(side, length) weights that take the view from a crop, along one axis."""
         step = self.zoom * length / self.side
         at = (np.arange(self.side) + 0.5 - self.side / 2) * step + (length - 1) / 2
         resize = (1 - np.abs(at[:, None] - np.arange(length)) / max(step, 1)).clip(min=0)
-        resize = (resize / resize.sum(1, keepdims=True)).astype(np.float32)
+        return (resize / resize.sum(1, keepdims=True)).astype(np.float32)
+
+    def view(self, crops: Array) -> Array:
+        """(n, side, side, channels): the middle of each crop, as standardized logarithms."""
+        resize = self.resize(crops.shape[-1])
         planes = crops if self.colour else crops.mean(1, keepdims=True)
         planes = np.log(4 + resize @ planes @ resize.T)
         planes -= planes.mean((2, 3), keepdims=True)
@@ -57,17 +62,49 @@ class FittedBank:
 
     def __call__(self, crops: Array) -> Array:
         """(n, width) values from 0 to 1."""
-        maps = self.bank.view(crops)
-        for layer, weights in zip(self.bank.layers, self.weights, strict=True):
-            maps = layer(maps, weights)
+        if kernel.runs():
+            return kernel.bank_features(crops, packed(self, crops.shape[-1]))
+        maps = self.maps(crops)
         maps *= maps.shape[-1] ** 0.5 / CEILING
         return maps.clip(0, 1, out=maps).reshape(len(crops), -1)
+
+    def maps(self, crops: Array) -> Array:
+        """(n, side, side, channels): what the layers make of the view, as far as they are fitted."""
+        layers = list(zip(self.bank.layers, self.weights, strict=False))
+        side, depth = self.bank.side, 3 if self.bank.colour else 1
+        side, depth = (layers[-1][0].grid, layers[-1][0].filters) if layers else (side, depth)
+        out = np.empty((len(crops), side, side, depth), np.float32)
+        bank = packed(self, crops.shape[-1], scaled=False) if kernel.runs() else None
+
+        def fill(part: slice) -> None:
+            if bank:
+                maps = kernel.bank_features(crops[part], bank)
+            else:
+                maps = self.bank.view(crops[part])
+                for layer, weights in layers:
+                    maps = layer(maps, weights)
+            out[part] = maps.reshape(out[part].shape)
+
+        in_parallel(fill, len(crops), BLOCK)
+        return out
 
     def arrays(self, name: str) -> dict[str, Array]:
         arrays = {name: np.array(json.dumps(asdict(self.bank)))}
         for i, weights in enumerate(self.weights):
             arrays |= {f"{name}_{key}{i}": value for key, value in weights._asdict().items()}
         return arrays
+
+
+@lru_cache(maxsize=32)
+def packed(fitted: FittedBank, length: int, *, scaled: bool = True) -> kernel.Bank:
+    """The bank as the kernel takes it, for crops with a side of `length`."""
+    bank, side, layers = fitted.bank, fitted.bank.side, []
+    for layer, weights in zip(bank.layers, fitted.weights, strict=False):
+        numbers = {"flatness": layer.flatness, "power": layer.power, "floor": layer.floor}
+        pool, side = layer.pool(side - layer.patch + 1), layer.grid
+        layers.append(kernel.Layer(layer.patch, *weights, pool, **numbers))
+    scaling = (bank.layers[-1].filters ** 0.5 / CEILING, 1) if scaled else (1, np.inf)
+    return kernel.Bank(bank.resize(length), 3 if bank.colour else 1, layers, *scaling)
 
 
 def load_bank(arrays: Arrays, name: str) -> FittedBank:

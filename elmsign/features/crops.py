@@ -4,6 +4,8 @@ import numpy as np
 from PIL import Image
 
 from elmsign.arrays import Array, Picture
+from elmsign.engines import fields as kernel
+from elmsign.features.damage import damage
 from elmsign.features.jitter import Warp
 
 
@@ -18,6 +20,11 @@ def sign_box(picture: Picture) -> tuple[float, float, float, float]:
     return x, y, width - x + 1, height - y + 1
 
 
+def pixels_and_boxes(pictures: Array) -> tuple[list[Array], Array]:
+    boxes = np.array([sign_box(picture) for picture in pictures], float).reshape(-1, 4)
+    return [picture.pixels for picture in pictures], boxes
+
+
 def crop_whole(pictures: Array, warps: Array, side: int) -> Array:
     """Whole pictures, by plain bilinear sampling without anti-aliasing."""
     images = [picture.pixels for picture in pictures]
@@ -25,21 +32,27 @@ def crop_whole(pictures: Array, warps: Array, side: int) -> Array:
     return _sample(images, windows, warps, side)
 
 
-def crop_signs(pictures: Array, warps: Array, side: int, margin: float) -> Array:
-    """Each sign's box, with `margin` times its length added on every side."""
-    images, windows = [], np.array([sign_box(picture) for picture in pictures], float)
+def crop_signs(
+    pictures: Array, warps: Array, side: int, margin: float, *, damaged: bool = False
+) -> Array:
+    """Each sign's box, with `margin` times its length added on every side.
+
+    A warp moves the crop. Only if it is to be `damaged` does it change the values too.
+    """
+    images, windows = pixels_and_boxes(pictures)
+    if kernel.runs():
+        return kernel.crops(images, windows, warps, kernel.Cropping(side, damaged, margin))
     lengths = windows[:, 2:] - windows[:, :2]
     windows += margin * np.c_[-lengths, lengths]
     steps = np.maximum((1 + 2 * margin) * lengths / side, 1)
-    for picture, window, step in zip(pictures, windows, steps.tolist(), strict=True):
-        image = picture.pixels
+    for i, (image, step) in enumerate(zip(images, steps.tolist(), strict=True)):
         if max(step) > 1.25:  # Bilinear sampling would skip pixels, so shrink the picture first.
             height, width = image.shape[:2]
             size = max(round(width / step[0]), 1), max(round(height / step[1]), 1)
-            image = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC))
-            window *= (size[0] / width, size[1] / height) * 2
-        images.append(image)
-    return _sample(images, windows, warps, side)
+            images[i] = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC))
+            windows[i] *= (size[0] / width, size[1] / height) * 2
+    crops = _sample(images, windows, warps, side)
+    return damage(crops, warps) if damaged else crops
 
 
 def _sample(images: list[Array], windows: Array, warps: Array, side: int) -> Array:

@@ -1,14 +1,16 @@
 """Pictures to rows of features, with all that it takes to do so again from a stored model."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from elmsign.arrays import Array, Arrays
+from elmsign.engines import fields as kernel
 from elmsign.errors import UsageError
-from elmsign.features.alignment import Aligner, Regress, fit_aligner, load_aligner
-from elmsign.features.banks import BANKS, Bank, FittedBank, load_bank
-from elmsign.features.crops import crop_signs, crop_whole
+from elmsign.features.alignment import MARGIN, Aligner, Regress, fit_aligner, load_aligner
+from elmsign.features.banks import BANKS, BLOCK, Bank, FittedBank, load_bank, packed
+from elmsign.features.crops import crop_signs, crop_whole, pixels_and_boxes
 from elmsign.features.damage import damage
 from elmsign.features.hog import HOGS, SIDE
 from elmsign.features.jitter import no_warps
@@ -18,7 +20,6 @@ SAMPLE_ROWS = 2000
 """How many training pictures the filters are drawn from, at most."""
 PIXELS_SIDE = 32
 CROP_SIDE, CROP_MARGIN = 48, 0.1
-BLOCK = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +41,25 @@ class Extractor:
 
     def __call__(self, pictures: Array, warps: Array | None = None) -> Array:
         """(n, width) float32. A row depends on its own picture and warp alone."""
+        return self._rows(pictures, warps, 0)
+
+    def levels(self, pictures: Array, warps: Array | None, top: int) -> Array:
+        """The same rows, rounded to bytes from 0 to `top`."""
+        return self._rows(pictures, warps, top)
+
+    def _rows(self, pictures: Array, warps: Array | None, top: int) -> Array:
         table = no_warps(len(pictures)) if warps is None else warps
-        out = np.empty((len(pictures), self.width), np.float32)
+        out = np.empty((len(pictures), self.width), np.uint8 if top else np.float32)
+        banks = [packed(bank, CROP_SIDE) for bank in self.banks if kernel.runs()]
+        how = _cropping(self.aligner) if banks else None
 
         def fill(part: slice) -> None:
-            out[part] = self._block(pictures[part], table[part])
+            if how:
+                images, boxes = pixels_and_boxes(pictures[part])
+                kernel.features(images, boxes, table[part], how, banks, out[part], top)
+            else:
+                rows = self._block(pictures[part], table[part])
+                out[part] = np.rint(rows * top) if top else rows
 
         in_parallel(fill, len(pictures), BLOCK)
         return out
@@ -98,8 +113,18 @@ def fit_extractor(
 
 
 def _crops(pictures: Array, warps: Array, aligner: Aligner | None) -> Array:
+    if kernel.runs():
+        return kernel.crops(*pixels_and_boxes(pictures), warps, _cropping(aligner))
     moves = warps + aligner(pictures) if aligner else warps
     return damage(crop_signs(pictures, moves, CROP_SIDE, CROP_MARGIN), warps)
+
+
+@lru_cache(maxsize=32)
+def _cropping(aligner: Aligner | None) -> kernel.Cropping:
+    how = kernel.Cropping(CROP_SIDE, True, CROP_MARGIN)
+    if aligner:
+        how.align(packed(aligner.fields, aligner.fields.bank.side), MARGIN, aligner.beta)
+    return how
 
 
 def _joined(bank: str) -> tuple[Bank, ...]:

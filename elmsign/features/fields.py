@@ -78,7 +78,7 @@ class Fields:
         white = np.ones((n, side * side, len(weights.filters)), np.float32)
         np.divide(patches @ weights.whitening, self._contrast(patches), out=white[..., :-1])
 
-        pool = self._pool(side)
+        pool = self.pool(side)
         cells = np.empty((n, self.grid, self.grid, self.filters), np.float32)
         # NumPy's maximum is four times as fast with an array as with a scalar.
         zeros = np.zeros(side * self.filters, np.float32)
@@ -109,7 +109,7 @@ class Fields:
         patches = windows[rng.integers(n, size=PATCHES), rows, columns].reshape(PATCHES, -1)
         return (patches - patches.mean(1, keepdims=True)) / self._contrast(patches)
 
-    def _pool(self, side: int) -> Array:
+    def pool(self, side: int) -> Array:
         """(grid, side) Gaussian weights along one axis."""
         places = ((np.arange(side) + 0.5) / side - 0.5) * self.grid / self.span
         cells = np.arange(self.grid)[:, None] - (self.grid - 1) / 2

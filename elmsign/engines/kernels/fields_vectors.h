@@ -1,0 +1,123 @@
+/* Vectors of LANES values, and the few routines on them that crops and layers share. */
+#include <math.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PANEL = 16 }; /* Rows of floats are padded to a multiple of this, on every path. */
+
+#define STEP static TARGET
+#define INLINE static inline TARGET __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+
+#define VECTOR(type, size) type __attribute__((vector_size(size * LANES), aligned(1), may_alias))
+typedef VECTOR(float, 4) floats;
+typedef VECTOR(int32_t, 4) ints;
+typedef VECTOR(int16_t, 2) shorts;
+#define FLOATS(place) (*(floats *)(place))
+#define INTS(place) (*(ints *)(place))
+#define TO(type, v) __builtin_convertvector(v, type)
+
+/* `n` items that are freed at the end of the block, or NULL. A vector may overrun their end. */
+static inline void release(void *name) { free(*(void **)name); }
+static inline void *reserve(count bytes) {
+    void *room;
+    return posix_memalign(&room, 64, bytes + 64) ? NULL : room;
+}
+#define ROOM(type, name, n) __attribute__((cleanup(release))) type *name = reserve((n) * sizeof(type))
+
+INLINE count padded(count n) { return (n + PANEL - 1) / PANEL * PANEL; }
+INLINE floats all(float x) { return x - (floats){0}; }
+
+/* from, from + 1, and so on. */
+INLINE floats counting(count from) {
+    static const float steps[PANEL] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return FLOATS(steps) + (float)from;
+}
+
+/* The first n values, and zeros. */
+INLINE floats first(floats v, count n) { return (floats)((ints)v & (counting(0) < (float)n)); }
+
+/* A NaN becomes `low`. */
+INLINE floats clip(floats v, float low, float high) { return MINIMUM(MAXIMUM(v, all(low)), all(high)); }
+
+INLINE float total(floats v) {
+    typedef float four __attribute__((vector_size(16)));
+    four parts[LANES / 4], sum;
+    memcpy(parts, &v, sizeof v);
+    sum = parts[0];
+    UNROLLED for (int i = 1; i < LANES / 4; i++) sum += parts[i];
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+}
+
+/* 2^k times Taylor's series for the rest. */
+INLINE floats exponential(floats x) {
+    x = clip(x, -80, 80);
+    ints k = ROUND(x * (float)M_LOG2E);
+    floats rest = x - TO(floats, k) * (float)M_LN2, sum = all(1);
+    UNROLLED for (int i = 6; i > 0; i--) sum = MULTIPLY_ADD(sum, rest * (1.0f / i), all(1));
+    return sum * (floats)((k + 127) << 23);
+}
+
+/* For x = 2^k m with m near 1, log m = 2 artanh((m - 1) / (m + 1)). */
+INLINE floats logarithm(floats x) {
+    ints k = ((ints)x - (ints)all((float)M_SQRT1_2)) >> 23;
+    floats m = (floats)((ints)x - k * (1 << 23)), t = (m - 1) / (m + 1), sum = all(0);
+    UNROLLED for (int i = 7; i > 0; i -= 2) sum = MULTIPLY_ADD(sum, t * t, all(2.0f / i));
+    return MULTIPLY_ADD(TO(floats, k), all((float)M_LN2), sum * t);
+}
+
+/* A stack of matrices: item (layer, row, column) is at[layer * layers + row * rows + column]. */
+typedef struct {
+    float *at;
+    count layers, rows;
+} Stack;
+
+/* to = weights @ from, for each of `layers` matrices (depth, columns). The weights are
+ * (rows, depth) with a stride of `pitch`, and the zeros at either end of a row cost nothing. */
+STEP void mix(const float *weights, count rows, count depth, count pitch, Stack from, Stack to,
+              count layers, count columns) {
+    enum { AT_ONCE = 6 };
+    count starts[rows], ends[rows];
+    for (count row = 0; row < rows; row++) {
+        const float *w = weights + row * pitch;
+        for (starts[row] = 0; starts[row] < depth && !w[starts[row]];) starts[row]++;
+        for (ends[row] = depth; ends[row] > starts[row] && !w[ends[row] - 1];) ends[row]--;
+    }
+    for (count layer = 0, column = 0; layer < layers;) {
+        float *in[AT_ONCE], *out[AT_ONCE];
+        UNROLLED for (int j = 0; j < AT_ONCE; j++) {
+            count held = LESSER(layer, layers - 1); /* Past the end, a vector is done twice. */
+            in[j] = from.at + held * from.layers + column;
+            out[j] = to.at + held * to.layers + column;
+            if ((column += LANES) >= columns) column = 0, layer++;
+        }
+        for (count row = 0; row < rows; row++) {
+            floats sum[AT_ONCE] = {{0}};
+            for (count k = starts[row]; k < ends[row]; k++) {
+                floats w = all(weights[row * pitch + k]);
+                UNROLLED for (int j = 0; j < AT_ONCE; j++)
+                    sum[j] = MULTIPLY_ADD(w, FLOATS(in[j] + k * from.rows), sum[j]);
+            }
+            UNROLLED for (int j = 0; j < AT_ONCE; j++) FLOATS(out[j] + row * to.rows) = sum[j];
+        }
+    }
+}
+
+/* out = left @ right. `left` is (rows, depth) with a stride of `pitch`. `columns` is padded. */
+STEP void multiply_floats(const float *left, count rows, count depth, count pitch, const float *right,
+                          count columns, float *out) {
+    enum { AT_ONCE = 8 };
+    for (count row = 0; row < rows; row += AT_ONCE)
+        for (count j = 0; j < columns; j += LANES) {
+            floats sum[AT_ONCE] = {{0}};
+            for (count k = 0; k < depth; k++)
+                UNROLLED for (int i = 0; i < AT_ONCE; i++)
+                    sum[i] = MULTIPLY_ADD(all(left[LESSER(row + i, rows - 1) * pitch + k]),
+                                          FLOATS(right + k * columns + j), sum[i]);
+            UNROLLED for (int i = 0; i < AT_ONCE; i++)
+                FLOATS(out + LESSER(row + i, rows - 1) * columns + j) = sum[i];
+        }
+}
