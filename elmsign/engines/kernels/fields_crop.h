@@ -222,9 +222,8 @@ STEP void bells(float sigma, count side, bool transposed, float *weights) {
         FLOATS(inverse + j) = 1 / sum;
     }
     for (count i = 0; i < side; i++)
-        for (count j = 0; j < pitch; j += LANES)
-            FLOATS(weights + i * pitch + j) =
-                FLOATS(bell + pitch + j - i) * (transposed ? FLOATS(inverse + j) : all(inverse[i]));
+        for (count j = 0; j < pitch; j++)
+            weights[i * pitch + j] = bell[pitch + j - i] * inverse[transposed ? j : i];
 }
 
 STEP bool damage(const float *warp, count side, float *crop) {

@@ -22,13 +22,13 @@ typedef struct {
     double flatness, power, floor;
 } Layer;
 
-/* Row i is `runs` runs of `pairs` pairs, `stride` apart, from values[starts[i]] on. Its integer 1
- * stands for units[i]. There is a multiple of ROWS of them. */
+/* Pair k of row i begins at values[starts[i] + steps[k]]. The row's integer 1 stands for units[i].
+ * There is a multiple of ROWS rows. */
 typedef struct {
     const int16_t *values;
-    const int32_t *starts;
+    const int32_t *starts, *steps;
     const float *units;
-    count rows, runs, pairs, stride;
+    count rows, pairs;
 } Patches;
 
 /* ROWS patches times some panels. With a bias, `out` gets the squares of the positive responses
@@ -36,25 +36,24 @@ typedef struct {
 INLINE void tile(Patches patches, count row, const int16_t *weights, const int panels, float unit,
                  const float *bias, void *out, count pitch) {
     enum { PARTS = PANEL / LANES };
-    const count panel = patches.runs * patches.pairs * PANEL * 2;
+    const count panel = patches.pairs * PANEL * 2;
     const int16_t *left[ROWS];
     ints sum[ROWS][PANELS * PARTS];
     UNROLLED for (int i = 0; i < ROWS; i++) {
         left[i] = patches.values + patches.starts[row + i];
         UNROLLED for (int j = 0; j < panels * PARTS; j++) sum[i][j] = (ints){0};
     }
-    count at = 0, end = 2 * patches.pairs;
-    for (const int16_t *last = weights + panel; weights < last; weights += 2 * PANEL) {
+    for (const int32_t *at = patches.steps, *end = at + patches.pairs;; weights += 2 * PANEL) {
         ints right[PANELS * PARTS];
         UNROLLED for (int j = 0; j < panels * PARTS; j++)
             right[j] = INTS(weights + j / PARTS * panel + j % PARTS * 2 * LANES);
         UNROLLED for (int i = 0; i < ROWS; i++) {
             int32_t pair;
-            memcpy(&pair, left[i] + at, sizeof pair);
+            memcpy(&pair, left[i] + *at, sizeof pair);
             ints pairs = (ints){0} + pair;
             UNROLLED for (int j = 0; j < panels * PARTS; j++) ADD_PAIRS(sum[i][j], pairs, right[j]);
         }
-        if ((at += 2) == end) end += patches.stride, at = end - 2 * patches.pairs;
+        if (++at == end) break;
     }
     UNROLLED for (int i = 0; i < ROWS; i++) {
         floats scale = all(patches.units[row + i] * unit);
@@ -65,16 +64,16 @@ INLINE void tile(Patches patches, count row, const int16_t *weights, const int p
                 v = MAXIMUM(MULTIPLY_ADD(v, scale, FLOATS(bias + j * LANES)), all(0));
                 FLOATS((float *)out + to + j * LANES) = v * v;
             } else {
-                *(shorts *)((int16_t *)out + to + j * LANES) = TO(shorts, ROUND(v * scale));
+                SHORTS((int16_t *)out + to + j * LANES) = TO(shorts, ROUND(v * scale));
             }
         }
     }
 }
 
 /* All patches times the matrix's panels from `column` on. Returns how many columns that were. */
-INLINE count multiply(Patches patches, Matrix matrix, count column, float gain, const float *bias,
+__attribute__((noinline)) STEP count multiply(Patches patches, Matrix matrix, count column, float gain, const float *bias,
                       void *out, count pitch) {
-    const int16_t *weights = matrix.values + column * patches.runs * patches.pairs * 2;
+    const int16_t *weights = matrix.values + column * patches.pairs * 2;
     count left = (matrix.columns - column) / PANEL;
     int panels = left == PANELS + 1 ? (PANELS + 1) / 2 : LESSER(left, PANELS);
     for (count row = 0; row < patches.rows; row += ROWS)
@@ -121,7 +120,7 @@ STEP bool round_maps(const Layer *layer, const float *maps, int16_t *values, flo
         FLOATS(units + i) = unit / ROOT(variance + (float)layer->flatness);
     }
     for (count i = 0; i < pixels * channels; i += LANES)
-        *(shorts *)(values + i) = TO(shorts, ROUND(FLOATS(maps + i) * (1 / unit)));
+        SHORTS(values + i) = TO(shorts, ROUND(FLOATS(maps + i) * (1 / unit)));
     return true;
 }
 
@@ -154,9 +153,10 @@ STEP bool apply_layer(const Layer *layer, float *maps) {
     count side = layer->side, channels = layer->channels, patch = layer->patch, grid = layer->grid;
     count n = side - patch + 1, rows = (n * n + ROWS - 1) / ROWS * ROWS;
     count components = layer->whitening.columns, filters = layer->weights.columns;
+    count run = (patch * channels + 1) / 2;
     ROOM(int16_t, values, side * side * channels);
     ROOM(int16_t, white, rows * components);
-    ROOM(int32_t, starts, rows);
+    ROOM(int32_t, starts, rows + patch * run + components);
     ROOM(float, units, side * side + ROWS);
     ROOM(float, energies, rows * WIDE);
     ROOM(float, half, grid * n * WIDE);
@@ -164,18 +164,22 @@ STEP bool apply_layer(const Layer *layer, float *maps) {
     if (!values || !white || !starts || !units || !energies || !half || !cells) return false;
     if (!round_maps(layer, maps, values, units)) return false;
 
+    int32_t *steps = starts + rows;
     for (count y = 0; y < n; y++) {
         memmove(units + y * n, units + y * side, n * sizeof *units);
         for (int x = 0; x < n; x++) starts[y * n + x] = (int)(y * side + x) * (int)channels;
     }
     for (count i = n * n; i < rows; i++) starts[i] = units[i] = 0;
-    Patches patches = {values, starts, units, rows, patch, (patch * channels + 1) / 2, side * channels};
+    for (count y = 0; y < patch; y++)
+        for (int k = 0; k < run; k++) steps[y * run + k] = (int)(y * side * channels) + 2 * k;
+    Patches patches = {values, starts, steps, units, rows, patch * run};
     if (components) {
         float unit = layer->longest_white / LONGEST;
         for (count j = 0; j < components;)
             j += multiply(patches, layer->whitening, j, 1 / unit, NULL, white + j, components);
         for (count i = 0; i < rows; i++) starts[i] = i * components, units[i] = unit;
-        patches = (Patches){white, starts, units, rows, 1, components / 2, 0};
+        for (int k = 0; k < components / 2; k++) steps[k] = 2 * k;
+        patches.values = white, patches.pairs = components / 2;
     }
     /* A few panels at a time are pooled while they are in the cache: down, and then across. */
     for (count j = 0, wide; j < filters; j += wide) {

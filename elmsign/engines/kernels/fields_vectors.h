@@ -12,12 +12,18 @@ enum { PANEL = 16 }; /* Rows of floats are padded to a multiple of this, on ever
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 
-#define VECTOR(type, size) type __attribute__((vector_size(size * LANES), aligned(1), may_alias))
-typedef VECTOR(float, 4) floats;
-typedef VECTOR(int32_t, 4) ints;
-typedef VECTOR(int16_t, 2) shorts;
-#define FLOATS(place) (*(floats *)(place))
-#define INTS(place) (*(ints *)(place))
+typedef float floats __attribute__((vector_size(4 * LANES)));
+typedef int32_t ints __attribute__((vector_size(4 * LANES)));
+typedef int16_t shorts __attribute__((vector_size(2 * LANES)));
+
+/* The vector at a place in memory, which need not be aligned. */
+#define ANYWHERE(type) typedef type type##_anywhere __attribute__((aligned(1), may_alias))
+ANYWHERE(floats);
+ANYWHERE(ints);
+ANYWHERE(shorts);
+#define FLOATS(place) (*(floats_anywhere *)(place))
+#define INTS(place) (*(ints_anywhere *)(place))
+#define SHORTS(place) (*(shorts_anywhere *)(place))
 #define TO(type, v) __builtin_convertvector(v, type)
 
 /* `n` items that are freed at the end of the block, or NULL. A vector may overrun their end. */
