@@ -62,16 +62,23 @@ class Layer(Structure):
     )
 
     def __init__(
-        self, patch: int, whitening: Array, filters: Array, pool: Array, **numbers: float
+        self,
+        patch: int,
+        whitening: Array,
+        filters: Array,
+        pool: Array,
+        flatness: float,
+        power: float,
+        floor: float,
     ) -> None:
-        """`numbers` are the flatness, the power and the floor."""
         (size, components), (grid, places) = whitening.shape, pool.shape
         whitening, weights = whitening.astype(float), filters[:-1].astype(float)
         if size % patch**2 or len(weights) != components or not pool.size:
             raise ValueError("a layer's weights do not fit together")
         shape = places + patch - 1, size // patch**2, patch, weights.shape[1], grid
         bias, pool = _padded(filters[-1]), _padded(pool, 1)
-        super().__init__(*shape, bias=_at(bias), pool=_at(pool), **numbers)
+        super().__init__(*shape, bias=_at(bias), pool=_at(pool))
+        self.flatness, self.power, self.floor = flatness, power, floor
         if size * self.filters <= 1.2 * components * (size + self.filters):
             self.weights = second = Matrix(whitening @ weights, patch)
             self.held: tuple[object, ...] = bias, pool, second

@@ -56,4 +56,6 @@ def fit_aligner(pictures: Array, rng: np.random.Generator, regress: Regress) -> 
 
     fields = BANK.fit(np.concatenate(in_parallel(crop, len(pictures), 32)), rng)
     H = np.concatenate(in_parallel(lambda part: fields(crop(part)), len(copies), 32))
-    return Aligner(fields, np.vstack(regress(H, moves, RIDGE)).astype(np.float32))
+    beta = no_warps(BANK.width + 1)
+    beta[:, list(REACH)] = np.vstack(regress(H, moves[:, list(REACH)], RIDGE))
+    return Aligner(fields, beta)

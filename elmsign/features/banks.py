@@ -69,7 +69,7 @@ class FittedBank:
         return maps.clip(0, 1, out=maps).reshape(len(crops), -1)
 
     def maps(self, crops: Array) -> Array:
-        """(n, side, side, channels): what the layers make of the view, as far as they are fitted."""
+        """(n, side, side, channels): the view, after those layers that have weights."""
         layers = list(zip(self.bank.layers, self.weights, strict=False))
         side, depth = self.bank.side, 3 if self.bank.colour else 1
         side, depth = (layers[-1][0].grid, layers[-1][0].filters) if layers else (side, depth)
@@ -100,9 +100,10 @@ def packed(fitted: FittedBank, length: int, *, scaled: bool = True) -> kernel.Ba
     """The bank as the kernel takes it, for crops with a side of `length`."""
     bank, side, layers = fitted.bank, fitted.bank.side, []
     for layer, weights in zip(bank.layers, fitted.weights, strict=False):
-        numbers = {"flatness": layer.flatness, "power": layer.power, "floor": layer.floor}
         pool, side = layer.pool(side - layer.patch + 1), layer.grid
-        layers.append(kernel.Layer(layer.patch, *weights, pool, **numbers))
+        layers.append(
+            kernel.Layer(layer.patch, *weights, pool, layer.flatness, layer.power, layer.floor)
+        )
     scaling = (bank.layers[-1].filters ** 0.5 / CEILING, 1) if scaled else (1, np.inf)
     return kernel.Bank(bank.resize(length), 3 if bank.colour else 1, layers, *scaling)
 

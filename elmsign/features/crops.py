@@ -49,7 +49,9 @@ def crop_signs(
         if max(step) > 1.25:  # Bilinear sampling would skip pixels, so shrink the picture first.
             height, width = image.shape[:2]
             size = max(round(width / step[0]), 1), max(round(height / step[1]), 1)
-            images[i] = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC))
+            # Across, then down: Pillow would choose the order, which changes the rounding.
+            narrow = Image.fromarray(image).resize((size[0], height), Image.Resampling.BICUBIC)
+            images[i] = np.asarray(narrow.resize(size, Image.Resampling.BICUBIC))
             windows[i] *= (size[0] / width, size[1] / height) * 2
     crops = _sample(images, windows, warps, side)
     return damage(crops, warps) if damaged else crops

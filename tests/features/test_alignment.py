@@ -4,6 +4,7 @@ from drawn_signs import batch
 from elmsign.arrays import Picture
 from elmsign.features.alignment import fit_aligner
 from elmsign.features.jitter import Warp
+from elmsign.fit.fitting import regress
 
 
 def ring(rng, right=0, down=0, radius=16):
@@ -15,7 +16,7 @@ def ring(rng, right=0, down=0, radius=16):
 
 def test_the_aligner_finds_a_sign_that_is_off_its_box():
     rng = np.random.default_rng(0)
-    aligner = fit_aligner(batch(*(ring(rng) for _ in range(150))), rng)
+    aligner = fit_aligner(batch(*(ring(rng) for _ in range(150))), rng, regress)
     warps = aligner(batch(ring(rng), ring(rng, right=4, down=-3), ring(rng, radius=14)))
     # The crop spans 48 pixels.
     expected = [(0, 0, 0), (4 / 48, -3 / 48, 0), (0, 0, np.log(14 / 16))]
