@@ -26,11 +26,19 @@ ANYWHERE(shorts);
 #define SHORTS(place) (*(shorts_anywhere *)(place))
 #define TO(type, v) __builtin_convertvector(v, type)
 
-/* `n` items that are freed at the end of the block, or NULL. A vector may overrun their end. */
-static inline void release(void *name) { free(*(void **)name); }
+/* `n` items that are freed at the end of the block, or NULL. A vector may overrun their end.
+ * Aligning them here is several times as quick as posix_memalign. */
 static inline void *reserve(count bytes) {
-    void *room;
-    return posix_memalign(&room, 64, bytes + 64) ? NULL : room;
+    uint8_t *block = malloc(bytes + 128);
+    if (!block) return NULL;
+    uint8_t shift = 64 - (uintptr_t)block % 64;
+    block[shift - 1] = shift;
+    return block + shift;
+}
+static inline void release(void *name) {
+    uint8_t *room;
+    memcpy(&room, name, sizeof room);
+    if (room) free(room - room[-1]);
 }
 #define ROOM(type, name, n) __attribute__((cleanup(release))) type *name = reserve((n) * sizeof(type))
 
@@ -82,32 +90,40 @@ typedef struct {
 } Stack;
 
 /* to = weights @ from, for each of `layers` matrices (depth, columns). The weights are
- * (rows, depth) with a stride of `pitch`, and the zeros at either end of a row cost nothing. */
+ * (rows, depth) with a stride of `pitch`, and their zeros outside a diagonal band cost nothing. */
 STEP void mix(const float *weights, count rows, count depth, count pitch, Stack from, Stack to,
               count layers, count columns) {
-    enum { AT_ONCE = 6 };
-    count starts[rows], ends[rows];
-    for (count row = 0; row < rows; row++) {
-        const float *w = weights + row * pitch;
-        for (starts[row] = 0; starts[row] < depth && !w[starts[row]];) starts[row]++;
-        for (ends[row] = depth; ends[row] > starts[row] && !w[ends[row] - 1];) ends[row]--;
+    enum { TALL = 3, AT_ONCE = LANES == 16 ? 7 : 4 };
+    /* Past the last row or layer, that one is done again. */
+    count groups = (rows + TALL - 1) / TALL, starts[groups], ends[groups];
+    for (count group = 0; group < groups; group++) {
+        const float *top = weights + group * TALL * pitch;
+        const float *bottom = weights + LESSER(group * TALL + TALL - 1, rows - 1) * pitch;
+        for (starts[group] = 0; starts[group] < depth && !top[starts[group]];) starts[group]++;
+        for (ends[group] = depth; ends[group] && !bottom[ends[group] - 1];) ends[group]--;
     }
     for (count layer = 0, column = 0; layer < layers;) {
         float *in[AT_ONCE], *out[AT_ONCE];
         UNROLLED for (int j = 0; j < AT_ONCE; j++) {
-            count held = LESSER(layer, layers - 1); /* Past the end, a vector is done twice. */
-            in[j] = from.at + held * from.layers + column;
-            out[j] = to.at + held * to.layers + column;
+            in[j] = from.at + LESSER(layer, layers - 1) * from.layers + column;
+            out[j] = to.at + LESSER(layer, layers - 1) * to.layers + column;
             if ((column += LANES) >= columns) column = 0, layer++;
         }
-        for (count row = 0; row < rows; row++) {
-            floats sum[AT_ONCE] = {{0}};
-            for (count k = starts[row]; k < ends[row]; k++) {
-                floats w = all(weights[row * pitch + k]);
-                UNROLLED for (int j = 0; j < AT_ONCE; j++)
-                    sum[j] = MULTIPLY_ADD(w, FLOATS(in[j] + k * from.rows), sum[j]);
+        for (count group = 0; group < groups; group++) {
+            count row[TALL];
+            floats sum[TALL][AT_ONCE];
+            UNROLLED for (int i = 0; i < TALL; i++) {
+                row[i] = LESSER(group * TALL + i, rows - 1);
+                UNROLLED for (int j = 0; j < AT_ONCE; j++) sum[i][j] = all(0);
             }
-            UNROLLED for (int j = 0; j < AT_ONCE; j++) FLOATS(out[j] + row * to.rows) = sum[j];
+            for (count k = starts[group]; k < ends[group]; k++)
+                UNROLLED for (int j = 0; j < AT_ONCE; j++) {
+                    floats v = FLOATS(in[j] + k * from.rows);
+                    UNROLLED for (int i = 0; i < TALL; i++)
+                        sum[i][j] = MULTIPLY_ADD(all(weights[row[i] * pitch + k]), v, sum[i][j]);
+                }
+            UNROLLED for (int i = 0; i < TALL; i++)
+                UNROLLED for (int j = 0; j < AT_ONCE; j++) FLOATS(out[j] + row[i] * to.rows) = sum[i][j];
         }
     }
 }
