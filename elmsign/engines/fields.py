@@ -108,9 +108,9 @@ class Bank(Structure):
         if [(layer.side, layer.channels) for layer in layers] != maps[:-1]:
             raise ValueError("a bank's layers do not fit together")
         sizes = [grid * grid * depth for grid, depth in maps]
-        self.held = _padded(resize, 1), _padded(resize.T), layers
+        self.held = _padded(resize, 1), _padded(resize.T), (Layer * len(layers))(*layers), layers
         super().__init__(length, side, channels, _at(self.held[0]), _at(self.held[1]))
-        self.layers, self.depth = (Layer * len(layers))(*layers), len(layers)
+        self.layers, self.depth = self.held[2], len(layers)
         self.width, self.largest, self.gain, self.ceiling = sizes[-1], max(sizes), gain, ceiling
 
 
@@ -128,7 +128,7 @@ class Cropping(Structure):
         """Correct each warp first. `beta` is (the aligner's width + 1, WARP_COLUMNS)."""
         if beta.shape != (aligner.width + 1, WARP_COLUMNS):
             raise ValueError("the aligner's weights do not fit together")
-        self.held = Cropping(aligner.length, False, margin), _padded(beta.T, 1)
+        self.held = Cropping(aligner.length, False, margin), _padded(beta.T, 1), aligner
         self.crop, self.beta = ctypes.addressof(self.held[0]), _at(self.held[1])
         self.aligner = pointer(aligner)
         self.moves = sum(1 << int(column) for column in np.flatnonzero(beta.any(axis=0)))
