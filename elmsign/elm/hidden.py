@@ -43,7 +43,7 @@ def _uniform(d: Drawing) -> tuple[Array, Array]:
 
 def _at_each_row(d: Drawing) -> tuple[Array, Array]:
     """By default γ = 1 / (D · the variance of the values)."""
-    X = d.sample(d.width)
+    X = d.sample(d.width)[:, : d.inputs]
     gamma = d.gamma or 1 / (d.inputs * (float(X.var(dtype=np.float64)) or 1))
     return X.T, np.full(len(X), gamma, X.dtype)
 
@@ -105,6 +105,10 @@ class Nodes:
         """Whether each training row is a node, so that H is the kernel matrix."""
         return self.draw is _at_each_row
 
+    @property
+    def by_distance(self) -> bool:
+        return self.radial is _by_distance
+
     def __call__(self, Z: Array) -> Array:
         assert self.g
         return self.g(Z)
@@ -154,7 +158,11 @@ def nodes_named(name: str) -> Nodes:
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """Maps X, (n, D), to H, (n, L)."""
+    """Maps X, (n, D), to H, (n, L).
+
+    For nodes that measure distances, X may have one more column: the summed variance of the row's
+    filled gaps. An expected squared distance is larger by that much.
+    """
 
     W: Array | None
     b: Array
@@ -182,7 +190,8 @@ class Layer:
         if (W := self.W) is None:
             return X
         H, radial = np.empty((len(X), self.width), X.dtype), self.nodes.radial
-        x = _lengths(X)[:, None].astype(X.dtype) if radial else X
+        X, doubt = X[:, : len(W)], X[:, len(W) :].sum(axis=1)
+        x = np.hypot(_lengths(X), np.sqrt(doubt))[:, None].astype(X.dtype) if radial else X
 
         def fill(part: slice) -> None:
             Z, b = X @ W[:, part].astype(X.dtype, copy=False), self.b[part]

@@ -10,6 +10,7 @@ from elmsign.datasets.rows import Rows
 from elmsign.datasets.splits import fold_numbers
 from elmsign.elm.hidden import Layer
 from elmsign.elm.methods import class_weights
+from elmsign.elm.missing import fit_gaussian
 from elmsign.elm.readout import Readout
 from elmsign.elm.scaling import measure_scaling
 from elmsign.features import SAMPLE_ROWS, fit_extractor, plan_jitter
@@ -19,6 +20,8 @@ from elmsign.fit.settings import Settings
 from elmsign.model.member import Encoder, Member
 
 PICTURES_AT_ONCE = 512
+SAMPLE_VALUES = 500_000
+"""The Gaussian is fitted to about this many values, but to 1,000 rows at least."""
 
 
 @dataclass(frozen=True)
@@ -94,21 +97,37 @@ def chunks_of(which: Array) -> list[Array]:
     return [which[start : start + CHUNK_ROWS] for start in range(0, len(which), CHUNK_ROWS)]
 
 
+def _telling_rows(rows: Rows, seed: int) -> Array:
+    """The values of some random rows, among them one for every column that has any."""
+    count = max(1000, SAMPLE_VALUES // (rows.inputs or 1))
+    if len(rows) <= count:
+        return rows.read()
+    order = np.random.default_rng(seed).permutation(len(rows))
+    parts = [rows.read(np.sort(order[:count]))]
+    empty = np.isnan(parts[0]).all(axis=0)
+    for chunk in chunks_of(np.sort(order[count:])) if empty.any() else ():
+        known = ~np.isnan(X := rows.read(chunk))
+        parts.append(X[known[:, empty].any(axis=1)])
+        empty &= ~known.any(axis=0)
+    return np.concatenate(parts)
+
+
 def fit_encoder(rows: Rows, plan: Plan, number: int, seed: int, regress: Regress) -> Encoder:
-    """Filters, whitening and scaling, from the training rows alone."""
+    """Filters, whitening, the filling of gaps and scaling, from the training rows alone."""
     c, extractor, scaling = plan.settings, None, None
     if rows.schema.kind == "images":
         sample = rows.read(
             np.sort(np.random.default_rng(seed).permutation(len(rows))[:SAMPLE_ROWS])
         )
         extractor = fit_extractor(str(c.features), c.banks[number], sample, seed, regress)
+    gaussian = fit_gaussian(_telling_rows(rows, seed)) if rows.schema.kind == "table" else None
     if c.scale != "none":
-        raw = Encoder(extractor, None, "float64")
+        raw = Encoder(extractor, None, "float64", gaussian=gaussian)
         chunks = (raw(rows.read(chunk)) for chunk in chunks_of(np.arange(len(rows))))
         scaling = measure_scaling(str(c.scale), chunks)
     targets = None if rows.targets is None else measure_scaling("standard", [rows.targets])
     dtype = "float64" if plan.engine.precision == "float64" else "float32"
-    return Encoder(extractor, scaling, dtype, targets)
+    return Encoder(extractor, scaling, dtype, targets, gaussian, c.nodes.by_distance)
 
 
 def make_feed(rows: Rows, c: Settings, encoder: Encoder, seed: int) -> Feed:

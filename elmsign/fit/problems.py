@@ -151,6 +151,7 @@ class Dual:
         self.weights = feed.weights_of(np.arange(len(feed)))
         self.engine = f"blas-{X.dtype}"
         self.mean, self.target_mean = np.zeros(layer.width), np.zeros(classes)
+        self.fading = np.ones((1, 1))
         with observer.phase("statistics"):
             self.H = self.K = layer(X)
             if layer.W is None:
@@ -159,6 +160,11 @@ class Dual:
                 self.H = X - self.mean
             if not layer.nodes.kernel:
                 self.K = solvers.linear_kernel(self.H)
+            elif (doubt := X[:, len(np.asarray(layer.W)) :]).size:
+                # The nodes are rows, with gaps of their own. A row is at no distance from itself.
+                self.fading = np.exp(-layer.b[0] * doubt)
+                self.K *= self.fading.T
+                np.fill_diagonal(self.K, 1)
 
     def _alpha(self, rows: Array, p: Parameters) -> Array:
         T = self.T[rows] - self.target_mean
@@ -185,5 +191,5 @@ class Dual:
     def solve(self, request: Request) -> tuple[Readout, Parameters]:
         p = request.given()
         alpha = self._alpha(np.arange(len(self.feed)), p)
-        beta = alpha if self.K is self.H else self.H.T @ alpha
+        beta = self.fading * alpha if self.K is self.H else self.H.T @ alpha
         return Readout(beta, self.target_mean - self.mean @ beta), p

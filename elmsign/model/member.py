@@ -6,6 +6,7 @@ import numpy as np
 
 from elmsign.arrays import Array, Arrays, prefixed, unprefixed
 from elmsign.elm.hidden import Layer, load_layer
+from elmsign.elm.missing import Gaussian
 from elmsign.elm.readout import Readout
 from elmsign.elm.scaling import Scaling
 from elmsign.features import Extractor, load_extractor
@@ -20,10 +21,20 @@ class Encoder:
     dtype: str = "float32"
     targets: Scaling | None = None
     """From a regression's targets to T."""
+    gaussian: Gaussian | None = None
+    """Fills the gaps of a table."""
+    doubts: bool = False
+    """Whether rows with gaps get one more column, for nodes that measure distances: see Layer."""
 
     def __call__(self, values: Array, warps: Array | None = None) -> Array:
-        X = self.extractor(values, warps) if self.extractor else values
-        return np.ascontiguousarray(self.scaling(X) if self.scaling else X, self.dtype)
+        X, variance = self.extractor(values, warps) if self.extractor else values, None
+        if self.gaussian and np.isnan(X).any():
+            X, variance = self.gaussian.fill(X)
+        X = self.scaling(X) if self.scaling else X
+        if self.doubts and variance is not None:
+            divisor = self.scaling.divisor if self.scaling else 1
+            X = np.column_stack([X, (variance / divisor**2).sum(axis=1)])
+        return np.ascontiguousarray(X, self.dtype)
 
 
 @dataclass(frozen=True)
@@ -42,16 +53,20 @@ class Member:
         arrays = {"dtype": np.array(e.dtype), **vars(self.readout), **self.layer.arrays()}
         arrays |= vars(e.scaling) if e.scaling else {}
         arrays |= prefixed("targets", vars(e.targets) if e.targets else {})
+        gaussian = vars(e.gaussian) if e.gaussian else {}
+        arrays |= prefixed("gaussian", {k: v for k, v in gaussian.items() if v is not None})
         return arrays | prefixed("features", e.extractor.arrays() if e.extractor else {})
 
 
 def load_member(arrays: Arrays) -> Member:
     features, targets = unprefixed("features", arrays), unprefixed("targets", arrays)
+    gaussian, layer = unprefixed("gaussian", arrays), load_layer(arrays, len(arrays["beta"]))
     encoder = Encoder(
         load_extractor(features) if features else None,
         Scaling(arrays["offset"], arrays["divisor"]) if "offset" in arrays else None,
         str(arrays["dtype"]),
         Scaling(**targets) if targets else None,
+        Gaussian(**gaussian) if gaussian else None,
+        layer.nodes.by_distance,
     )
-    layer = load_layer(arrays, len(arrays["beta"]))
     return Member(encoder, layer, Readout(arrays["beta"], arrays["bias"]))
