@@ -36,7 +36,9 @@ class RoundedLayer:
             self._prepare(W)
 
     def levels(self, X: Array) -> Array:
-        """(n, L) bytes."""
+        """(n, L) bytes. Without a W, bytes are taken as levels already."""
+        if X.dtype == np.uint8 and self._layer.W is None:
+            return X
         levels = np.empty((len(X), self._layer.width), np.uint8)
         if self._weights is not None:
             self._from_integers(X, self._weights, levels)

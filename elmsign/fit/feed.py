@@ -13,13 +13,14 @@ from elmsign.elm.methods import class_weights
 from elmsign.elm.missing import fit_gaussian
 from elmsign.elm.readout import Readout
 from elmsign.elm.scaling import measure_scaling
+from elmsign.engines.integer_products import TOP
 from elmsign.features import SAMPLE_ROWS, fit_extractor, plan_jitter
 from elmsign.features.alignment import Regress
 from elmsign.fit.plan import CHUNK_ROWS, FEW_ROWS, FOLDS, Plan
-from elmsign.fit.settings import Settings
+from elmsign.machine import in_parallel
 from elmsign.model.member import Encoder, Member
 
-PICTURES_AT_ONCE = 512
+PICTURES_AT_ONCE = 64
 SAMPLE_VALUES = 500_000
 """The Gaussian is fitted to about this many values, but to 1,000 rows at least."""
 
@@ -33,19 +34,28 @@ class Feed:
     """Each row's fold for `auto` and calibration."""
     weights: Array | None = None
     warps: Array | None = None
+    top: int = 0
+    """Where features are H itself and the engine sums levels, X comes as those, from 0 to this."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def read(self, which: Array) -> Array:
         """X for these rows."""
-        if self.encoder.extractor is None:
+        extractor = self.encoder.extractor
+        if extractor is None:
             return self.encoder(self.rows.read(which))
-        X = np.empty((len(which), self.encoder.extractor.width), self.encoder.dtype)
-        for start in range(0, len(which), PICTURES_AT_ONCE):
-            part = which[start : start + PICTURES_AT_ONCE]
-            warps = None if self.warps is None else self.warps[part]
-            X[start : start + len(part)] = self.encoder(self.rows.read(part), warps)
+        X = np.empty((len(which), extractor.width), np.uint8 if self.top else self.encoder.dtype)
+
+        def fill(part: slice) -> None:
+            pictures = self.rows.read(which[part])
+            warps = None if self.warps is None else self.warps[which[part]]
+            if self.top:
+                X[part] = extractor.levels(pictures, warps, self.top)
+            else:
+                X[part] = self.encoder(pictures, warps)
+
+        in_parallel(fill, len(which), PICTURES_AT_ONCE)
         return X
 
     def sample(self, count: int, X: Array | None = None) -> Array:
@@ -65,10 +75,17 @@ class Feed:
             readout = Readout(readout.beta * t.divisor, readout.bias * t.divisor + t.offset)
         return Member(self.encoder, layer, readout)
 
-    def chunk(self, which: Array) -> tuple[Array, Array, Array | None]:
-        """The arguments of `Statistics.add`."""
+    def chunk(
+        self, which: Array, kept: tuple[Array, Array] | None = None
+    ) -> tuple[Array, Array, Array | None]:
+        """The arguments of `Statistics.add`. `kept` is sorted rows whose X is at hand, and that."""
+        known = np.isin(which, kept[0] if kept else ())
+        X = self.read(which[~known])
+        if kept and known.any():
+            X = np.concatenate([X, kept[1][np.searchsorted(kept[0], which[known])]])
+            which = np.concatenate([which[~known], which[known]])
         weights = None if self.weights is None else self.weights[which]
-        return self.read(which), self.y(which), weights
+        return X, self.y(which), weights
 
     def weights_of(self, which: Array) -> Array:
         return np.ones(len(which)) if self.weights is None else self.weights[which]
@@ -130,7 +147,8 @@ def fit_encoder(rows: Rows, plan: Plan, number: int, seed: int, regress: Regress
     return Encoder(extractor, scaling, dtype, targets, gaussian, c.nodes.by_distance)
 
 
-def make_feed(rows: Rows, c: Settings, encoder: Encoder, seed: int) -> Feed:
+def make_feed(rows: Rows, plan: Plan, encoder: Encoder, seed: int) -> Feed:
+    c = plan.settings
     folds, warps, weights = fold_numbers(rows, FOLDS, c.seed), None, None
     if c.augment:
         mirrored = rows.schema.classes.mirrored if c.mirror else None
@@ -141,4 +159,5 @@ def make_feed(rows: Rows, c: Settings, encoder: Encoder, seed: int) -> Feed:
         folds = folds[which]
     if c.weighted:
         weights = class_weights(np.bincount(rows.labels), c.weighting)[rows.labels]
-    return Feed(rows, encoder, folds, weights, warps)
+    rounded = c.features == "fields" and plan.engine.precision == "int8"
+    return Feed(rows, encoder, folds, weights, warps, TOP if rounded else 0)

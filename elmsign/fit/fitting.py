@@ -77,7 +77,8 @@ def fit_each(
 
 def regress(H: Array, T: Array, ridge: float) -> tuple[Array, Array]:
     """β and a free bias, for features that serve as H themselves."""
-    rows = rows_of(Schema("table", targets=tuple(map(str, range(T.shape[1])))), H, T)
+    schema = Schema("table", targets=tuple(map(str, range(T.shape[1]))))
+    rows = rows_of(schema, H, T, np.zeros(len(H), int))  # One group saves dealing out folds.
     settings = Settings(C=1 / ridge, scale="none").changed(activation=DIRECT)
     readout = fit(rows, settings, calibrate=False).model.members[0].readout
     return readout.beta, readout.bias
@@ -133,7 +134,7 @@ class _Pass:
         seed = int(np.random.SeedSequence([c.seed, number]).generate_state(1)[0])
         with self.observer.phase("set-up"):
             encoder = before.encoder if before else fit_encoder(rows, plan, number, seed, regress)
-            feed = make_feed(rows, c, encoder, seed)
+            feed = make_feed(rows, plan, encoder, seed)
         with self.observer.phase("rows"):
             X = feed.read(np.arange(len(feed))) if plan.dual else None
         with self.observer.phase("set-up"):

@@ -17,6 +17,7 @@ from elmsign.elm.search import Request
 from elmsign.elm.statistics import Statistics
 from elmsign.fit.feed import Feed, chunks_of
 from elmsign.fit.observer import Observer
+from elmsign.machine import in_parallel
 
 
 class Spread(Protocol):
@@ -47,6 +48,8 @@ class Primal:
     """The state of the run that this one continues."""
     spread: Spread | None = None
     done: int = 0
+    _kept: tuple[Array, Array] | None = None
+    """Held-out rows with their levels, which need not be made again when their turn comes."""
 
     def __post_init__(self) -> None:
         held = self.feed.folds == 0
@@ -86,7 +89,7 @@ class Primal:
 
     def _add(self, statistics: Statistics, chunk: Array) -> None:
         with self.observer.phase("rows"):
-            values = self.feed.chunk(chunk)
+            values = self.feed.chunk(chunk, self._kept)
         with self.observer.phase("statistics"):
             statistics.add(*values)
 
@@ -118,11 +121,21 @@ class Primal:
     def _held_out(self, s: Statistics, fold: int) -> tuple[Array, Array]:
         rows = self.feed.held_out(fold)
         rows = rows[:: math.ceil(len(rows) / self.most_held_out)]
-        H = np.empty((len(rows), s.layer.width), self.feed.encoder.dtype)
         with self.observer.phase("held-out rows"):
+            if self.feed.top:
+                levels = self.feed.read(rows)
+                self._kept = self._kept or (rows, levels)
+                return rows, levels
+            H = np.empty((len(rows), s.layer.width), self.feed.encoder.dtype)
             for part in chunks_of(np.arange(len(rows))):
                 H[part[0] : part[-1] + 1] = s.H.sums.hidden(self.feed.read(rows[part]))
         return rows, H
+
+    def _outputs(self, readout: Readout, H: Array) -> Array:
+        if not self.feed.top:
+            return readout(H)
+        scaled = Readout((readout.beta / self.feed.top).astype(np.float32), readout.bias)
+        return np.vstack(in_parallel(lambda part: scaled(H[part].astype(np.float32)), len(H), 128))
 
     def start(self, request: Request) -> Parameters:
         s = self.advance(self.first_held)
@@ -133,7 +146,7 @@ class Primal:
         return Trials(
             np.concatenate([rows for _, rows, _ in folds]),
             lambda method, p: np.concatenate(
-                [solvers.primal(s, method, p)(H) for s, _, H in folds]
+                [self._outputs(solvers.primal(s, method, p), H) for s, _, H in folds]
             ),
         )
 
