@@ -5,12 +5,16 @@ import platform
 import re
 import sys
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
 
 MIB = 2**20
 T = TypeVar("T")
@@ -56,35 +60,64 @@ def _blas() -> list[Any]:
 
 
 @contextmanager
-def using_threads(count: int | None) -> Iterator[None]:
-    """Hold BLAS and `in_parallel` to `count` threads. None keeps the present limit."""
+def using_threads(count: int | None, *, in_blas: bool = False) -> Iterator[None]:
+    """Give `in_parallel` `count` threads. None keeps the present limit.
+
+    BLAS gets them only with `in_blas`, for one long call. Its threads wait for each other by
+    spinning, which on a busy machine makes a short call many times slower than one thread does.
+    """
     count = count or threads()
     with ExitStack() as undo:
         undo.callback(_threads.reset, _threads.set(count))
         for blas in _blas():
             # Jobs in other threads share the limit, and must not put back each other's.
-            if blas.num_threads != count:
+            if blas.num_threads != (wanted := count if in_blas else 1):
                 undo.callback(blas.set_num_threads, blas.num_threads)
-                blas.set_num_threads(count)
+                blas.set_num_threads(wanted)
         yield
+
+
+@cache
+def _pool(size: int, process: int) -> "ThreadPoolExecutor":
+    """Threads do not survive a fork, so each process has its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(size, "elmsign", _threads.set, (1,))
 
 
 def in_parallel(work: Callable[[slice], T], total: int, step: int) -> list[T]:
     """Call `work` on each slice of `step` items, on all threads, with one BLAS thread each.
 
-    The slices do not depend on the thread count, so neither does the result.
+    A negative step begins at the end. The slices do not depend on the thread count, so neither
+    does the result.
     """
-    parts = [slice(start, min(start + step, total)) for start in range(0, total, step)]
+    parts = [slice(start, min(start + abs(step), total)) for start in range(0, total, abs(step))]
     if len(parts) < 2 and not _threads.get():
         return [work(part) for part in parts]
-    count = min(threads(), len(parts))
-    with using_threads(1):
-        if count < 2:
-            return [work(part) for part in parts]
-        from concurrent.futures import ThreadPoolExecutor
+    waiting, results, others = deque(parts if step > 0 else parts[::-1]), {}, threads() - 1
 
-        with ThreadPoolExecutor(count, "", _threads.set, (1,)) as pool:
-            return list(pool.map(work, parts))
+    def serve() -> None:
+        try:
+            while part := next_part():
+                results[part.start] = work(part)
+        finally:
+            waiting.clear()
+
+    def next_part() -> slice | None:
+        with suppress(IndexError):
+            return waiting.popleft()
+        return None
+
+    with using_threads(1):
+        helpers = [_pool(others, os.getpid()).submit(serve) for _ in parts[1 : others + 1]]
+        try:
+            serve()
+        finally:
+            # On a busy machine, a helper that has had no turn yet is not waited for.
+            errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    for error in filter(None, errors):
+        raise error
+    return [results[part.start] for part in parts]
 
 
 def _linux_value(file: str, pattern: str) -> str | None:

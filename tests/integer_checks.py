@@ -11,11 +11,18 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from elmsign.elm.hidden import no_layer, random_layer
-from elmsign.engines import integer, native
+from elmsign.engines import cholesky, integer, native
 from elmsign.engines.integer_products import BlasProducts, KernelProducts, packed
+from elmsign.engines.rough import RoughCholesky
 from elmsign.machine import using_threads
 
 SIZES = [1, 2, 3, 5, 6, 7, 15, 16, 17, 31, 33, 63, 64, 65, 97, 191, 192, 193, 401]
+
+
+def every_set_of_tiles():
+    """Both of VNNI's, whichever this CPU prefers."""
+    names = native.available()[1:] + ["winograd"] * ("vnni" in native.available())
+    return [KernelProducts("vnni" if name == "winograd" else name, name) for name in names]
 
 
 def sums_on(products, layer, classes=3, round_inputs=False):
@@ -115,7 +122,29 @@ def integer_layers_agree_with_blas(products):
             assert_array_equal(sums.state()[key], expected)
 
 
+def rough_steps_of_odd_shapes(products):
+    if products.name in ("blas", "neon"):
+        return
+    rng, rough = np.random.default_rng(4), RoughCholesky(products)
+    for n, depth, columns in rng.choice(SIZES, (16, 3)):
+        # Rows of any scale: zeros, one spike, and equal entries, whose products are the largest.
+        P = np.asfortranarray(
+            rng.normal(size=(n, depth)) * 10.0 ** rng.integers(-3, 4, (n, 1)), "f"
+        )
+        P[1::7], P[2::7], P[3::7, 1:], P[4::7] = 0, 5, 0, -5
+        A, exact = np.zeros((n, n), "f", order="F"), P.astype(float) @ P.T.astype(float)
+        rough.subtract_square(A, P)
+        lengths = np.sqrt(exact.diagonal())
+        assert np.all(abs(A + np.tril(exact)) <= np.tril(5e-4 * np.outer(lengths, lengths)))
+
+        L = np.asfortranarray(np.eye(n) + np.tril(rng.normal(size=(n, n))) / (4 * n), "f")
+        B = rng.normal(size=(n, columns))
+        with patch.object(cholesky, "PANEL", int(max(depth, n // 4))):
+            assert_allclose(L @ (L.T @ rough.substitute(L, B)), B, atol=1e-4)
+
+
 CHECKS = [
+    rough_steps_of_odd_shapes,
     products_of_odd_shapes,
     products_past_what_float32_holds,
     sums_in_any_chunks,
@@ -126,8 +155,8 @@ CHECKS = [
 if __name__ == "__main__":
     built = ctypes.CDLL(sys.argv[1])
     native.library = lambda: built
-    for path in ("avx2", "vnni"):
+    for products in every_set_of_tiles():
         # The kernel never sees more than a chunk, so a million rows would only take time.
         for check in CHECKS[:-1]:
-            check(KernelProducts(path))
-        print(path)
+            check(products)
+        print(products.tiles)

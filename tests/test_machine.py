@@ -1,6 +1,8 @@
 import os
 import subprocess
 import sys
+import threading
+import time
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -35,6 +37,50 @@ def test_the_default_keeps_within_threadpoolctl(monkeypatch):
     monkeypatch.setattr(machine, "cores", lambda: 8)
     with threadpool_limits(1), using_threads(None):
         assert (threads(), blas_threads()) == (1, {1})
+
+
+def test_slices_come_back_in_order_from_either_end():
+    for count in 1, 3:
+        with using_threads(count):
+            for step in 3, -3:
+                assert in_parallel(lambda part: (part.stop, threads()), 7, step) == [
+                    (3, 1),
+                    (6, 1),
+                    (7, 1),
+                ]
+
+
+def test_an_error_in_any_thread_is_raised_and_ends_the_work():
+    both, begun = threading.Barrier(2, timeout=60), []
+
+    def work(part):
+        begun.append(part)
+        if part.start < 2:
+            both.wait()
+        if threading.current_thread() is not threading.main_thread():
+            raise KeyError
+        time.sleep(0.01)
+
+    with using_threads(2), pytest.raises(KeyError):
+        in_parallel(work, 1000, 1)
+    assert len(begun) < 1000
+
+
+def test_work_does_not_wait_for_a_thread_that_gets_no_turn():
+    freed = threading.Event()
+    blocked = machine._pool(1, os.getpid()).submit(freed.wait, 60)
+    with using_threads(2):
+        assert in_parallel(lambda part: part.start, 3, 1) == [0, 1, 2]
+    assert not blocked.done()
+    freed.set()
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="threadpoolctl does not see Accelerate")
+def test_blas_has_one_thread_unless_it_is_given_more():
+    with using_threads(2):
+        with using_threads(None, in_blas=True):
+            assert blas_threads() == {2}
+        assert blas_threads() == {1}
 
 
 def test_jobs_that_overlap_leave_the_limit_as_it_was():

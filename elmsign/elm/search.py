@@ -107,6 +107,7 @@ def choose(
         return best
 
     best = start
+    trial(start)  # first, so that an engine can solve its neighbours with the same factor
     for _ in range(MOST_ROUNDS if len(free) > 1 else 1):
         for name in free:
             best = walk(best, name)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 import scipy.linalg
@@ -12,8 +12,9 @@ from elmsign.arrays import Array
 from elmsign.elm.methods import Method, Parameters
 from elmsign.elm.readout import Readout
 from elmsign.elm.statistics import Moments, Statistics
-from elmsign.engines.cholesky import factor, solve_in_place, square
+from elmsign.engines.cholesky import factor, solve_in_place, square, substitute
 from elmsign.errors import SingularError
+from elmsign.machine import using_threads
 
 EPSILON = np.finfo(np.float64).eps
 
@@ -34,14 +35,19 @@ def _solvable(p: Parameters) -> Iterator[None]:
         ) from None
 
 
+def _threaded(A: Array) -> AbstractContextManager[None]:
+    """BLAS's own threads, for a LAPACK call that is long enough to gain by them."""
+    return using_threads(None, in_blas=len(A) >= 2000)
+
+
 def _finite(solution: Array) -> Array:
     if not np.isfinite(solution).all():
         raise np.linalg.LinAlgError("the solution is not finite")
     return solution
 
 
-def primal(s: Statistics, method: Method, p: Parameters) -> Readout:
-    """β = (HᵀH + P)⁻¹ HᵀT."""
+def primal(s: Statistics, method: Method, p: Parameters, *, trial: bool = False) -> Readout:
+    """β = (HᵀH + P)⁻¹ HᵀT. For a `trial`, the engine may give up some accuracy."""
     H = s.H
     with _solvable(p):
         P = method.penalty(s, p)
@@ -50,20 +56,28 @@ def primal(s: Statistics, method: Method, p: Parameters) -> Readout:
             A[np.diag_indices_from(A)] += p.ridge
             beta = _symmetric(_finite(A), H.cross)
         else:
-            beta = _ridge(H, P) if P else _pseudo_inverse(H.gram, H.cross)
+            beta = _ridge(H, P, trial) if P else _pseudo_inverse(H.gram, H.cross)
         _finite(beta)
     bias = H.target_sums / H.rows - H.mean @ beta
     return Readout(beta, bias if H.centred else np.zeros_like(bias))
 
 
-def _ridge(H: Moments, ridge: float) -> Array:
+def trial_outputs(s: Statistics, method: Method, p: Parameters, kept: list[Array]) -> Array:
+    """The outputs for held-out rows, whose H the sums have `kept` in chunks."""
+    readout = primal(s, method, p, trial=True)
+    return np.concatenate([s.H.sums.times(H, readout.beta) for H in kept]) + readout.bias
+
+
+def _ridge(H: Moments, ridge: float, trial: bool) -> Array:
     """(HᵀH + ridge·I)⁻¹ HᵀT, where HᵀH = scatter + N·uuᵀ.
 
     Only the scatter is factored, in the engine's precision. The mean u would swamp it in
     float32, so the Sherman-Morrison formula puts u back in float64.
     """
     u = H.origin
-    solved = H.sums.solve(ridge, np.column_stack([H.centred_cross, u]))
+    solved = (H.sums.estimate if trial else H.sums.solve)(
+        ridge, np.column_stack([H.centred_cross, u])
+    )
     beta, v = solved[:, :-1], solved[:, -1]
     return beta + np.outer(v, H.target_sums - H.rows * u @ beta) / (1 + H.rows * u @ v)
 
@@ -73,16 +87,20 @@ def _symmetric(A: Array, B: Array) -> Array:
     try:
         lower = factor(A.T.copy("F"))
     except np.linalg.LinAlgError:
-        with warnings.catch_warnings(action="error", category=scipy.linalg.LinAlgWarning):
+        with (
+            _threaded(A),
+            warnings.catch_warnings(action="error", category=scipy.linalg.LinAlgWarning),
+        ):
             return scipy.linalg.solve(A.T, B, assume_a="sym", check_finite=False)
     if lapack.dpocon(lower, lapack.dlange("1", A.T), uplo="L")[0] < EPSILON:
         raise np.linalg.LinAlgError("the matrix is singular to working precision")
-    return lapack.dpotrs(lower, B, lower=True)[0]
+    return substitute(lower, B)
 
 
 def _pseudo_inverse(A: Array, B: Array) -> Array:
     """A⁺B, where eigenvalues below (size · 2⁻⁵²) of the largest count as zero."""
-    values, vectors = scipy.linalg.eigh(_finite(A), driver="evd", check_finite=False)
+    with _threaded(A):
+        values, vectors = scipy.linalg.eigh(_finite(A), driver="evd", check_finite=False)
     kept = values > values[-1] * len(A) * EPSILON
     return vectors[:, kept] @ (vectors[:, kept].T @ B / values[kept, None])
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from elmsign.arrays import Array, Arrays
-from elmsign.engines.cholesky import solve_in_place
+from elmsign.engines.cholesky import product, solve_in_place
 from elmsign.machine import MIB
 
 
@@ -81,6 +81,14 @@ class Sums(ABC):
     def merge(self, state: Arrays) -> None:
         """Add the `state` of sums over other rows. Into empty sums, this restores it exactly."""
 
+    def kept(self, X: Array) -> Array:
+        """H in the form that takes the least memory, for `times`."""
+        return self.hidden(X)
+
+    def times(self, kept: Array, beta: Array) -> Array:
+        """Hβ."""
+        return product(kept, beta.astype(kept.dtype))
+
     def mean_diagonal(self) -> float:
         """The mean of the scatter's diagonal: the scale against which a ridge is large or small."""
         return float(self.scatter().diagonal().mean(dtype=np.float64))
@@ -88,3 +96,7 @@ class Sums(ABC):
     def solve(self, ridge: float, B: Array) -> Array:
         """(scatter + ridge·I)⁻¹ B. Raises LinAlgError unless that is positive definite."""
         return solve_in_place(self.scatter(), ridge, B)
+
+    def estimate(self, ridge: float, B: Array) -> Array:
+        """`solve` for a trial on held-out rows, where an error of a percent does no harm."""
+        return self.solve(ridge, B)

@@ -5,10 +5,7 @@ from numpy.typing import DTypeLike
 
 from elmsign.arrays import Array, Arrays
 from elmsign.engines.base import Layer, Sums
-from elmsign.engines.cholesky import add_square
-from elmsign.machine import in_parallel
-
-BLOCK = 256
+from elmsign.engines.cholesky import add_square, mirror, product
 
 
 class FloatSums(Sums):
@@ -52,7 +49,7 @@ class BlasSums(FloatSums):
         counts, a = members.sum(axis=1), members.sum(axis=0).astype(H.dtype)
         centre = self.centre_for(a @ H / counts.sum(), counts.sum()).astype(H.dtype)
         H -= centre
-        self.class_sums += members.astype(H.dtype) @ H + np.outer(counts, centre)
+        self.class_sums += product(H.T, members.T.astype(H.dtype)).T + np.outer(counts, centre)
         self.counts += counts
         if weights is not None:
             H *= np.sqrt(a)[:, None]
@@ -60,19 +57,12 @@ class BlasSums(FloatSums):
 
     def _add_square(self, H: Array) -> None:
         np.fill_diagonal(self.matrix, self.diagonal)
-        add_square(self.matrix, H)
+        add_square(self.matrix, np.asfortranarray(H.T))
         self.diagonal = self.matrix.diagonal().copy()
 
     def scatter(self) -> Array:
-        A = self.matrix
-        np.fill_diagonal(A, self.diagonal)
-
-        def mirror(part: slice) -> None:
-            A[part, part] = np.triu(A[part, part]) + np.triu(A[part, part], 1).T
-            A[part, : part.start] = A[: part.start, part].T
-
-        in_parallel(mirror, len(A), BLOCK)
-        return A
+        np.fill_diagonal(self.matrix, self.diagonal)
+        return mirror(self.matrix)
 
     def state(self) -> dict[str, Array]:
         np.fill_diagonal(self.matrix, self.diagonal)

@@ -10,9 +10,10 @@ import numpy as np
 
 from elmsign.arrays import Array, Arrays
 from elmsign.engines.base import Layer, Sums
-from elmsign.engines.cholesky import workspace_bytes
+from elmsign.engines.cholesky import PANEL
 from elmsign.engines.integer_layer import RoundedLayer
 from elmsign.engines.integer_products import CENTRE, MOST_TERMS, STRIP, chosen, packed
+from elmsign.engines.rough import WIDE, Factored, factored
 from elmsign.machine import in_parallel, threads
 
 _CHUNK = 2048
@@ -24,7 +25,7 @@ def bytes_needed(width: int, inputs: int, rows: int) -> int:
     item = chosen().item_bytes
     gram = 4 * width**2 * (2 if rows > MOST_TERMS else 1)
     operands = item * inputs * width + _CHUNK * (width + inputs) * (1 + item)
-    return gram + max(operands + threads() * 256 * 8 * width, workspace_bytes(width, 4))
+    return gram + max(operands + threads() * 256 * 8 * width, 12 * PANEL * width)
 
 
 class IntegerSums(Sums):
@@ -44,11 +45,22 @@ class IntegerSums(Sums):
         self._gram_rows = 0
         self._overflow: Array | None = None
         """An int64 triangle that takes over the sums whenever int32 might not hold more."""
+        self._trial: Factored | None = None
+        """The factor that `_scatter` holds, while it is that of the present sums."""
 
     def hidden(self, X: Array) -> Array:
         H = np.multiply(self._rounded.levels(X), np.float32(self._rounded.step))
         H += self._rounded.low
         return H
+
+    def kept(self, X: Array) -> Array:
+        return self._rounded.levels(X)
+
+    def times(self, kept: Array, beta: Array) -> Array:
+        # Centred levels keep the sum's terms small.
+        step, small = self._rounded.step, beta.astype(np.float32)
+        parts = in_parallel(lambda rows: (kept[rows] - np.float32(CENTRE)) @ small, len(kept), 96)
+        return step * np.concatenate(parts) + (self._rounded.low + CENTRE * step) * beta.sum(axis=0)
 
     def add(self, X: Array, labels: Array, weights: Array | None = None) -> None:
         if weights is not None:
@@ -82,6 +94,7 @@ class IntegerSums(Sums):
         self._add_classes(counts, centred_sums + CENTRE * counts[:, None])
 
     def _add_classes(self, counts: Array, level_sums: Array) -> None:
+        self._trial = None
         self.counts += counts
         self._level_sums += level_sums
         np.multiply(self._level_sums, self._rounded.step, out=self.class_sums)
@@ -106,25 +119,54 @@ class IntegerSums(Sums):
             yield row[: i + 1], triangle[_row_start(i) : _row_start(i + 1)]
 
     def scatter(self) -> Array:
-        width, totals = self.layer.width, self._level_sums.sum(axis=0)
-        centred_means = totals / max(self.counts.sum(), 1) - CENTRE
-        totals = totals.astype(np.float64)
-
         def convert(rows: slice) -> None:
-            for start in range(0, rows.stop, STRIP):
-                columns = slice(start, min(start + STRIP, width))
-                # Centring cancels most of each sum, so it comes before the rounding to float32.
-                block = self._block(rows, columns)
-                block -= totals[rows, None] * centred_means[columns]
-                block *= self._rounded.step**2
-                if columns == rows:
-                    lower = np.tri(len(block), dtype=bool)
-                    np.copyto(self._scatter[rows, columns], block, where=lower)
-                else:
-                    self._scatter[rows, columns] = block
+            for columns, block in self._centred_blocks(rows):
+                wanted = np.tri(len(block), dtype=bool) if columns == rows else True
+                np.copyto(self._scatter[rows, columns], block, where=wanted)
 
-        in_parallel(convert, width, STRIP)
+        self._trial = None
+        in_parallel(convert, self.layer.width, -STRIP)
         return self._scatter
+
+    def _times_scatter(self, X: Array) -> Array:
+        """From the sums themselves, so that a factor may stay in `_scatter`."""
+        X, width = X.astype(np.float32), len(X)
+
+        def multiply(share: slice) -> Array:
+            product = np.zeros_like(X)
+            for start in range(share.start * STRIP, width, shares * STRIP):
+                rows = slice(start, min(start + STRIP, width))
+                for columns, block in self._centred_blocks(rows):
+                    block = (np.tril(block) if columns == rows else block).astype(np.float32)
+                    product[rows] += block @ X[columns]
+                    if columns == rows:
+                        np.fill_diagonal(block, 0)
+                    product[columns] += block.T @ X[rows]
+            return product
+
+        return np.sum(in_parallel(multiply, shares := 12, 1), axis=0)
+
+    def solve(self, ridge: float, B: Array) -> Array:
+        return factored(self.scatter, ridge, B, self._products).refined(self._times_scatter)
+
+    def estimate(self, ridge: float, B: Array) -> Array:
+        # With many columns, the steps to another ridge cost more than its own factor.
+        trial = self._trial if len(B) >= max(WIDE, 40 * B.shape[1]) else None
+        if not (trial and 0.09 < ridge / trial.ridge < 11 and np.array_equal(B, trial.B)):
+            trial = self._trial = factored(self.scatter, ridge, B, self._products)
+        return trial.at(ridge)
+
+    def _centred_blocks(self, rows: slice) -> Iterator[tuple[slice, Array]]:
+        """These rows of the scatter, up to the diagonal's square."""
+        totals = self._level_sums[:, : rows.stop].sum(axis=0).astype(np.float64)
+        centred_means = totals / max(self.counts.sum(), 1) - CENTRE
+        for start in range(0, rows.stop, STRIP):
+            columns = slice(start, min(start + STRIP, rows.stop))
+            # Centring cancels most of each sum, so it comes before the rounding to float32.
+            block = self._block(rows, columns)
+            block -= totals[rows, None] * centred_means[columns]
+            block *= self._rounded.step**2
+            yield columns, block
 
     def _block(self, rows: slice, columns: slice) -> Array:
         """Part of the sums in float64. Entries above the diagonal mean nothing."""

@@ -69,34 +69,39 @@ class BlasProducts:
 
 @dataclass(frozen=True)
 class KernelProducts:
-    """The same four steps in kernels/integer.c."""
+    """The same four steps in kernels/products.c, with one set of tiles."""
 
     name: str
+    tiles: str
     item_bytes = 1
 
     def empty(self, depth: int, width: int, *, right: bool) -> Array:
-        depth += -depth % 32
-        width += -width % (64 if right else 6)
-        room = np.empty(width * depth + 64, np.uint8)
-        aligned = -room.ctypes.data % 64
-        return room[aligned : aligned + width * depth].reshape(width, depth)
+        return aligned(width + -width % STRIP, (depth + -depth % 32) // 4 + 1)
 
     def pack(self, levels: Array, out: Array, *, right: bool) -> None:
-        native.call("pack", levels, _stride(levels), *levels.shape, out, *out.shape[::-1], right)
+        self.call("pack", levels, row_stride(levels), *levels.shape, out, *out.shape, right)
 
     def multiply(self, left: Array, right: Array, out: Array, *, lower: bool = False) -> None:
-        depth, vnni = left.shape[1], self.name == "vnni"
-        native.call("multiply", left, right, depth, out, _stride(out), *out.shape, lower, vnni)
+        self.call("multiply", left, right, left.shape[1], out, row_stride(out), *out.shape, lower)
 
     def activate(self, sums: Array, lookup: Lookup, out: Array) -> None:
         terms = lookup.scale, lookup.low, lookup.totals, lookup.bias, lookup.table, lookup.limit
-        native.call("activate", sums, *sums.shape, *terms, out, _stride(out))
+        native.call("activate", sums, *sums.shape, *terms, out, row_stride(out))
+
+    def call(self, function: str, *values: Array | int) -> None:
+        native.call(function, native.address(f"tiles_{self.tiles}"), *values)
 
 
 Products = BlasProducts | KernelProducts
 
 
-def _stride(matrix: Array) -> int:
+def aligned(rows: int, words: int) -> Array:
+    """An empty int32 matrix that begins on a cache line."""
+    room = np.empty(rows * words + 15, np.int32)
+    return room[-room.ctypes.data % 64 // 4 :][: rows * words].reshape(rows, words)
+
+
+def row_stride(matrix: Array) -> int:
     """The items from one row to the next."""
     assert matrix.shape[1] == 1 or matrix.strides[1] == matrix.itemsize
     return matrix.strides[0] // matrix.itemsize
@@ -110,7 +115,9 @@ def packed(products: Products, levels: Array, *, right: bool) -> Array:
 
 
 def on_path(path: str) -> Products:
-    return BlasProducts() if path == "blas" else KernelProducts(path)
+    if path == "vnni" and native.call("winograd_pays"):
+        return KernelProducts(path, "winograd")
+    return BlasProducts() if path == "blas" else KernelProducts(path, path)
 
 
 def chosen() -> Products:

@@ -43,8 +43,26 @@ def chosen() -> str:
     return path
 
 
+def slow_path_notice() -> str | None:
+    """What to tell a user whose installation has no kernels at all."""
+    if library():
+        return None
+    return (
+        "elmsign is on its slow path: its C kernels were not built, or do not load. For several "
+        "times the speed, install GCC or Clang (on Windows, in WSL), then elmsign again."
+    )
+
+
 def call(function: str, *values: Array | int) -> int:
     """Call elmsign_`function` without the GIL. Arrays go as pointers, and integers as int64."""
     return getattr(library(), f"elmsign_{function}")(
-        *(v.ctypes if isinstance(v, np.ndarray) else ctypes.c_int64(v) for v in values)
+        *(
+            ctypes.c_void_p(v.ctypes.data) if isinstance(v, np.ndarray) else ctypes.c_int64(v)
+            for v in values
+        )
     )
+
+
+def address(name: str) -> int:
+    """Where the library keeps the variable elmsign_`name`."""
+    return ctypes.cast(getattr(library(), f"elmsign_{name}"), ctypes.c_void_p).value or 0

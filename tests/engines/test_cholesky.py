@@ -5,11 +5,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from elmsign.engines import cholesky
 
 
-@pytest.fixture(autouse=True, params=["at once", "in blocks"])
+@pytest.fixture(autouse=True, params=["at once", "in strips"])
 def _way(request, monkeypatch):
-    if request.param == "in blocks":
-        monkeypatch.setattr(cholesky, "_MOST_AT_ONCE", 0)
-        monkeypatch.setattr(cholesky, "_BLOCK", 16)
+    if request.param == "in strips":
+        monkeypatch.setattr(cholesky, "PANEL", 16)
+        monkeypatch.setattr(cholesky, "_strip", lambda _: 7)
 
 
 @pytest.mark.parametrize("n", [1, 16, 17, 64, 75])
@@ -42,6 +42,6 @@ def test_an_indefinite_matrix_is_refused(where):
 def test_squares():
     H = np.random.default_rng(0).normal(size=(9, 37))
     A, expected = np.ones((37, 37), order="F"), np.einsum("ki,kj->ij", H, H)
-    cholesky.add_square(A, H)
-    assert_allclose(np.triu(A), np.triu(expected + 1), atol=1e-13)
+    cholesky.add_square(A, H.T)
+    assert_allclose(A, np.triu(expected) + 1, atol=1e-13)
     assert_allclose(cholesky.square(H), expected, atol=1e-13)

@@ -2,14 +2,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from integer_checks import CHECKS, assert_sums_equal, level_layer, sums_on
+from integer_checks import CHECKS, assert_sums_equal, every_set_of_tiles, level_layer, sums_on
 from numpy.testing import assert_allclose, assert_array_equal
 
 from elmsign.elm.hidden import named_layer, no_layer, random_layer
 from elmsign.engines import integer
 from elmsign.engines.integer import IntegerSums, bytes_needed
-from elmsign.engines.integer_products import on_path
-from elmsign.engines.native import available
+from elmsign.engines.integer_products import BlasProducts
 from elmsign.errors import UsageError
 
 FORMULAS = {
@@ -20,9 +19,11 @@ FORMULAS = {
 }
 
 
-@pytest.fixture(params=available())
+@pytest.fixture(
+    params=[BlasProducts(), *every_set_of_tiles()], ids=lambda p: getattr(p, "tiles", p.name)
+)
 def products(request):
-    return on_path(request.param)
+    return request.param
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The C kernel's builds: with sanitizers, and not at all."""
+"""The C kernels' builds: with sanitizers, for Arm, and not at all."""
 
 import os
 import shutil
@@ -7,27 +7,25 @@ import sys
 from pathlib import Path
 
 import pytest
+from integer_checks import every_set_of_tiles
 
-from elmsign.engines.native import available
+from elmsign.engines import native
 
 ROOT = Path(__file__).parents[2]
-KERNEL = Path("elmsign/engines/kernels/integer.c")
+KERNELS = Path("elmsign/engines/kernels")
+SOURCES = [
+    ROOT / KERNELS / "paths.c",
+    ROOT / KERNELS / "products.c",
+    *(ROOT / KERNELS).glob("tiles_*.c"),
+]
+FLAGS = ["-Wall", "-Wextra", "-Werror", "-ffp-contract=off"]
+SANITIZED = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 needs_gcc_and_avx2 = pytest.mark.skipif(
     not (sys.platform == "linux" and shutil.which("gcc"))
     or "avx2" not in Path("/proc/cpuinfo").read_text(),
     reason="needs Linux, GCC and a CPU with AVX2",
 )
-
-# What vpdpbusd does: each lane gains four products of an unsigned and a signed byte.
-EMULATED_VNNI = """
-__attribute__((noinline, no_sanitize("address", "undefined")))
-static void add_fours(int *restrict sum, const unsigned char *u, const signed char *s) {
-    for (int k = 0; k < 16; k++, u += 4, s += 4)
-        sum[k] += u[0] * s[0] + u[1] * s[1] + u[2] * s[2] + u[3] * s[3];
-}
-#define ADD_FOURS(sum, u, s) { lanes16 r = s; add_fours((int *)&sum, (void *)&u, (void *)&r); }
-"""
 
 
 def run(*command, **options):
@@ -38,27 +36,39 @@ def run(*command, **options):
 
 @needs_gcc_and_avx2
 def test_the_installation_has_the_kernel():
-    assert "avx2" in available(), "install elmsign again, now that there is a compiler"
+    assert "avx2" in native.available(), "install elmsign again, now that there is a compiler"
 
 
 @needs_gcc_and_avx2
-def test_both_tiles_pass_under_address_and_undefined_sanitizers(tmp_path):
-    header, library = tmp_path / "vnni.h", tmp_path / "kernel.so"
-    header.write_text(EMULATED_VNNI)
-    flags = "-O1 -shared -fPIC -Wall -Wextra -Werror -ffp-contract=off -fno-strict-aliasing"
-    flags += " -fsanitize=address,undefined -fno-sanitize-recover=all"
-    run("gcc", *flags.split(), "-include", header, ROOT / KERNEL, "-o", library)
+def test_all_tiles_pass_under_address_and_undefined_sanitizers(tmp_path):
+    library = tmp_path / "kernels.so"
+    run("gcc", *FLAGS, *SANITIZED, "-shared", "-fPIC", *SOURCES, "-o", library, "-lm")
     sanitized = {
         "LD_PRELOAD": run("gcc", "-print-file-name=libasan.so"),
         "ASAN_OPTIONS": "detect_leaks=0",
     }
     checks = ROOT / "tests/integer_checks.py"
     passed = run(sys.executable, checks, library, env=os.environ | sanitized)
-    assert passed.split() == ["avx2", "vnni"]
+    assert passed.split() == [products.tiles for products in every_set_of_tiles()]
+
+
+@pytest.mark.skipif(
+    not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")),
+    reason="needs aarch64-linux-gnu-gcc and qemu-aarch64",
+)
+@pytest.mark.parametrize("flags", [["-O3"], SANITIZED], ids=["optimized", "sanitized"])
+def test_neon_under_qemu(flags, tmp_path):
+    gcc, program = "aarch64-linux-gnu-gcc", tmp_path / "check"
+    check = Path(__file__).with_name("check_neon.c")
+    run(gcc, *FLAGS, *flags, "-I", ROOT / KERNELS, check, *SOURCES, "-o", program, "-lm")
+    libraries = Path(run(gcc, "-print-file-name=libc.so.6")).resolve().parents[1]
+    env = os.environ | {"QEMU_LD_PREFIX": str(libraries), "ASAN_OPTIONS": "detect_leaks=0"}
+    assert run("qemu-aarch64", "-cpu", "neoverse-n1", program, env=env) == "exact"
+    assert run("qemu-aarch64", "-cpu", "cortex-a53", program, env=env) == "no dot product"
 
 
 def test_building_needs_no_compiler(tmp_path):
-    shutil.copytree(ROOT / KERNEL.parent, tmp_path / KERNEL.parent)
+    shutil.copytree(ROOT / KERNELS, tmp_path / KERNELS)
     shutil.copy(ROOT / "setup.py", tmp_path)
     no_compiler = os.environ | {"CC": str(tmp_path / "no-compiler")}
     run(sys.executable, "setup.py", "build_ext", "--inplace", cwd=tmp_path, env=no_compiler)
@@ -71,8 +81,9 @@ def test_a_library_that_cannot_load_leaves_blas(tmp_path):
 from elmsign import engines
 engines.__path__.insert(0, {str(tmp_path)!r})
 from elmsign import ELMClassifier
-from elmsign.engines.native import available
+from elmsign.engines.native import available, slow_path_notice
 model = ELMClassifier(9, C=1, precision="int8").fit([[0], [1]] * 9, [0, 1] * 9)
+assert "slow path" in slow_path_notice()
 print(available(), model.predict([[1]]))
 """
     assert run(sys.executable, "-c", script) == "['blas'] [1]"
