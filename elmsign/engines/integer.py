@@ -137,7 +137,7 @@ class IntegerSums(Sums):
             for start in range(share.start * STRIP, width, shares * STRIP):
                 rows = slice(start, min(start + STRIP, width))
                 for columns, block in self._centred_blocks(rows):
-                    block = (np.tril(block) if columns == rows else block).astype(np.float32)
+                    block = np.tril(block) if columns == rows else block
                     product[rows] += block @ X[columns]
                     if columns == rows:
                         np.fill_diagonal(block, 0)
@@ -157,24 +157,19 @@ class IntegerSums(Sums):
         return trial.at(ridge)
 
     def _centred_blocks(self, rows: slice) -> Iterator[tuple[slice, Array]]:
-        """These rows of the scatter, up to the diagonal's square."""
+        """These rows of the scatter, in float32. Entries above the diagonal mean nothing."""
         totals = self._level_sums[:, : rows.stop].sum(axis=0).astype(np.float64)
         centred_means = totals / max(self.counts.sum(), 1) - CENTRE
         for start in range(0, rows.stop, STRIP):
             columns = slice(start, min(start + STRIP, rows.stop))
             # Centring cancels most of each sum, so it comes before the rounding to float32.
-            block = self._block(rows, columns)
-            block -= totals[rows, None] * centred_means[columns]
+            block = np.einsum("i,j->ij", -totals[rows], centred_means[columns])
+            block += self._gram[rows, columns]
+            if self._overflow is not None:
+                i, j = np.ogrid[rows, columns]
+                block += self._overflow[_row_start(i) + j]
             block *= self._rounded.step**2
-            yield columns, block
-
-    def _block(self, rows: slice, columns: slice) -> Array:
-        """Part of the sums in float64. Entries above the diagonal mean nothing."""
-        block = self._gram[rows, columns].astype(np.float64)
-        if self._overflow is not None:
-            i, j = np.ogrid[rows, columns]
-            block += self._overflow[_row_start(i) + j]
-        return block
+            yield columns, block.astype(np.float32)
 
     def mean_diagonal(self) -> float:
         squares, totals = self._gram.diagonal(), self._level_sums.sum(axis=0)

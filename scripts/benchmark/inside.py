@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from elmsign.config.loading import load_config, parse_assignments
-from elmsign.engines import cholesky
+from elmsign.engines import cholesky, rough
 from elmsign.engines.blas import BlasSums
 from elmsign.engines.integer import IntegerSums
 from elmsign.engines.integer_layer import RoundedLayer
@@ -29,7 +29,13 @@ PHASES: dict[str, list[tuple[object, str]]] = {
     "XW and activation": [(RoundedLayer, "levels"), (BlasSums, "hidden")],
     "Gram matrix": [(IntegerSums, "_add_levels"), (BlasSums, "_add_square")],
     "copy for the solve": [(IntegerSums, "scatter"), (BlasSums, "scatter")],
-    "Cholesky factor": [(cholesky, "_factor")],
+    "Cholesky factor": [(rough.RoughCholesky, "factor"), (cholesky, "factor"), (rough, "factor")],
+    "substitution": [
+        (rough.RoughCholesky, "substitute"),
+        (cholesky, "substitute"),
+        (rough, "substitute"),
+    ],
+    "residual for refinement": [(IntegerSums, "_times_scatter")],
 }
 
 
@@ -52,14 +58,17 @@ def best_rate(work: Callable[[], object], operations: float) -> float:
 
 
 def peak_rates() -> dict[str, float]:
-    """On all threads: a large `sgemm`, and the integer product on operands in the cache."""
-    rng, products, repeats = np.random.default_rng(0), chosen(), 100
-    A = rng.random((3072, 3072), np.float32)
-    levels = rng.integers(0, 64, (1024, STRIP), np.uint8)
-    operands = packed(products, levels, right=False), packed(products, levels, right=True)
+    """On all threads: `sgemm`, and the integer product on operands in the cache."""
+    rng, products, repeats = np.random.default_rng(0), chosen(), 20
+    A = rng.random((1536, 1536), np.float32)
+    levels = rng.integers(0, 64, (2048, 4 * STRIP), np.uint8)
+    operands = (
+        packed(products, levels, right=False),
+        packed(products, levels[:, :STRIP], right=True),
+    )
 
     def multiply(_: slice) -> None:
-        out = np.zeros((STRIP, STRIP), np.int32)
+        out = np.zeros((4 * STRIP, STRIP), np.int32)
         for _repeat in range(repeats):
             products.multiply(*operands, out)
 
@@ -67,7 +76,9 @@ def peak_rates() -> dict[str, float]:
     operations = tasks * repeats * 2 * levels.size * STRIP
     return {
         "int8": best_rate(lambda: in_parallel(multiply, tasks, 1), operations),
-        "float32": best_rate(lambda: A @ A, 2 * len(A) ** 3),
+        "float32": best_rate(
+            lambda: in_parallel(lambda _: A @ A, tasks, 1), tasks * 2 * A.size * len(A)
+        ),
     }
 
 
@@ -100,6 +111,7 @@ def main() -> None:
             "XW and activation": 2 * N * D * L,
             "Gram matrix": N * L**2,
             "Cholesky factor": L**3 / 3,
+            "substitution": len(calls["substitution"]) * 2 * L**2 * (data.train.schema.outputs + 1),
         },
     }
     print(json.dumps(result | ({"peaks": peak_rates()} if options.peaks else {})))

@@ -2,12 +2,14 @@
 
 import argparse
 import os
+import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from statistics import mean, median, stdev
+from typing import Any
 
 from fits import Bench, C, Result, python
 
@@ -23,6 +25,11 @@ CONTENDERS = {
     "sklearn": "random layer + `RidgeClassifier`",
 }
 AS_AVX2 = {"ELMSIGN_KERNEL": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
+SMALL_FITS: list[dict[str, Any]] = [
+    {"hidden": 100, "precision": "float64", "C": "auto"},
+    {"hidden": 500, "precision": "float32", "C": "auto"},
+    {"hidden": 2500, "precision": "int8", "C": "auto"},
+]
 
 
 def middle(results: Iterable[Result], key: str = "fit_seconds") -> float:
@@ -34,21 +41,21 @@ def percent(results: list[Result]) -> str:
     return f"{mean(values):.2f}" + (f" ± {stdev(values):.2f}" if len(values) > 1 else "")
 
 
-def race(b: Bench, pinned: Mapping[str, str]) -> None:
-    rounds = [{who: b.half(who, seed, pinned) for who in CONTENDERS} for seed in range(b.repeats)]
+def race(b: Bench, pinned: Mapping[str, str], contenders: Collection[str]) -> None:
+    rounds = [{who: b.half(who, seed, pinned) for who in contenders} for seed in range(b.repeats)]
     blas = python("-c", "from elmsign.machine import *; print(blas_name())", pinned=pinned)
     b.table(
         f"The half run at C = {C}: {rounds[0]['int8']['engine']}, {blas}",
         ["trainer", "fit, s", "range, s", "times as fast as hpelm", "peak MiB", "accuracy, %"],
     )
     hpelm = middle(fits["hpelm"] for fits in rounds)
-    for who, name in CONTENDERS.items():
+    for who in contenders:
         fits = [fits[who] for fits in rounds]
         seconds = [fit["fit_seconds"] for fit in fits]
         b.row(
-            name,
-            f"{median(seconds):.1f}",
-            f"{min(seconds):.1f}–{max(seconds):.1f}",
+            CONTENDERS[who],
+            f"{median(seconds):.2f}",
+            f"{min(seconds):.2f}–{max(seconds):.2f}",
             f"{hpelm / median(seconds):.2f}",
             f"{middle(fits, 'peak_memory_mib'):,.0f}",
             percent(fits),
@@ -56,9 +63,9 @@ def race(b: Bench, pinned: Mapping[str, str]) -> None:
 
 
 def peers(b: Bench) -> None:
-    race(b, {})
+    race(b, {}, CONTENDERS)
     if "vnni" in available():
-        race(b, AS_AVX2)
+        race(b, AS_AVX2, ["int8", "hpelm"])
 
 
 def accuracy(b: Bench) -> None:
@@ -81,7 +88,11 @@ def phases(b: Bench) -> None:
             rates = ["", "", ""]
             if phase in fit["operations"]:
                 rate = fit["operations"][phase] / sum(calls) / 1e9
-                peak = peaks["float32" if phase == "Cholesky factor" else precision]
+                peak = peaks["float32" if phase == "substitution" else precision]
+                if phase == "Cholesky factor" and precision == "int8":
+                    # On x86, 16-bit products run at half the rate of 8-bit ones.
+                    rough = fit["engine"] not in ("int8-blas", "int8-neon")
+                    peak = peak / 2 if rough else peaks["float32"]
                 rates = [f"{rate:.0f}", f"{peak:.0f}", f"{rate / peak:.0%}"]
             b.row(phase, f"{sum(calls):.2f}", *rates)
         rest = fit["fit_seconds"] - sum(map(sum, fit["calls"].values()))
@@ -110,17 +121,34 @@ def growth(b: Bench) -> None:
 def auto(b: Bench) -> None:
     rounds = [(b.inside(), b.inside(C="auto")) for _ in range(b.repeats)]
     fixed, chosen = zip(*rounds, strict=True)
-    factor = median(s for fit in fixed + chosen for s in fit["calls"]["Cholesky factor"])
-    columns = ["C", "fit, s", "factorizations", "extra time, in factorizations", "peak MiB"]
+    columns = ["C", "fit, s", "extra time", "factorizations", "peak MiB"]
     b.table("The cost of `C: auto`, int8", columns)
     for name, fits in (("", fixed), ("auto: ", chosen)):
         b.row(
             f"{name}{fits[0]['C']:g}",
-            f"{middle(fits):.1f}",
+            f"{middle(fits):.2f}",
+            f"{middle(fits) / middle(fixed) - 1:.0%}",
             len(fits[0]["calls"]["Cholesky factor"]),
-            f"{(middle(fits) - middle(fixed)) / factor:.1f}",
             f"{middle(fits, 'peak_memory_mib'):,.0f}",
         )
+
+
+def busy(b: Bench) -> None:
+    columns = ["fit", "one thread, s", "default threads, s", "ratio"]
+    b.table(f"Beside {cores()} busy processes", columns)
+    spin = [sys.executable, "-c", "while True: pass"]
+    others = [subprocess.Popen(spin) for _ in range(cores())]
+    try:
+        for settings in SMALL_FITS:
+            rounds = [
+                (b.inside(**settings, threads=1), b.inside(**settings)) for _ in range(b.repeats)
+            ]
+            one, default = map(middle, zip(*rounds, strict=True))
+            name = ", ".join(f"`{key}: {value}`" for key, value in settings.items())
+            b.row(name, f"{one:.2f}", f"{default:.2f}", f"{default / one:.2f}")
+    finally:
+        for other in others:
+            other.kill()
 
 
 def start(b: Bench) -> None:
@@ -159,7 +187,8 @@ def presets(b: Bench) -> None:
 
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
-    section.__name__: section for section in (peers, accuracy, phases, paths, growth, auto, start)
+    section.__name__: section
+    for section in (peers, accuracy, phases, paths, growth, auto, busy, start)
 }
 
 

@@ -1,4 +1,4 @@
-/* The NEON path against plain loops, as a program, since Python does not run under qemu-user here. */
+/* The NEON path against plain loops, as a program for qemu-user. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,14 +16,16 @@ void elmsign_activate(const int32_t *, count, count, const float *, const float 
 static word *packed(uint8_t *levels, count depth, count width, count words, int right) {
     count padded = (width + 191) / 192 * 192;
     word *out = aligned_alloc(64, 4 * padded * words);
-    for (count i = 0; i < depth * width; i++) levels[i] = rand() % 2 ? rand() % 64 : rand() % 2 * 63;
+    for (count i = 0; i < depth * width; i++)
+        levels[i] = rand() % 2 ? rand() % 64 : rand() % 2 * 63;
     elmsign_pack(&elmsign_tiles_neon, levels, width, depth, width, out, padded, words, right);
     return out;
 }
 
 static int wrong(count depth, count rows, count columns, int lower) {
     count words = (depth + 31) / 32 * 8 + 1;
-    uint8_t *a = malloc(depth * rows), *b = malloc(depth * columns), *levels = malloc(rows * columns);
+    uint8_t *a = malloc(depth * rows), *b = malloc(depth * columns);
+    uint8_t *levels = malloc(rows * columns);
     word *left = packed(a, depth, rows, words, 0), *right = packed(b, depth, columns, words, 1);
     int32_t *sums = calloc(rows * columns, 4);
     elmsign_multiply(&elmsign_tiles_neon, left, right, words, sums, columns, rows, columns, lower);
@@ -32,7 +34,8 @@ static int wrong(count depth, count rows, count columns, int lower) {
     uint8_t table[4096];
     for (int i = 0; i < 200; i++) terms[i] = (rand() % 2001 - 1000) / 777.0f;
     for (int i = 0; i < 4096; i++) table[i] = rand() % 64;
-    elmsign_activate(sums, rows, columns, terms, terms + 1, terms + 2, terms + 3, table, 2048, levels, columns);
+    elmsign_activate(sums, rows, columns, terms, terms + 1, terms + 2, terms + 3, table, 2048,
+                     levels, columns);
 
     for (count i = 0; i < rows; i++)
         for (count j = 0; j < columns; j++) {

@@ -24,7 +24,8 @@ enum {
 INLINE void deal(const tiles *t, const void *step, count k, word *out, count words, count columns,
                  int right) {
     const word *from = step;
-#define DEAL(n) for (count j = 0; j < columns; j += n) memcpy(out + j * words + k * n, from + j, 4 * n)
+#define DEAL(n) \
+    for (count j = 0; j < columns; j += n) memcpy(out + j * words + k * n, from + j, 4 * n)
     if (right) DEAL(RIGHT);
     else if (t->height == 4) DEAL(4);
     else DEAL(6);
@@ -54,7 +55,8 @@ SIMD void elmsign_pack(const tiles *t, const uint8_t *levels, count stride, coun
         for (count k = 0; k < words - 1; k++) {
             const uint8_t *row[4];
             EACH(i, 4) row[i] = 4 * k + i < depth ? levels + (4 * k + i) * stride + first : nothing;
-            if (4 * k + 20 <= depth) EACH(i, 4) EACH(j, 4) __builtin_prefetch(row[i] + 16 * stride + 63 * j);
+            if (4 * k + 20 <= depth)
+                EACH(i, 4) EACH(j, 4) __builtin_prefetch(row[i] + 16 * stride + 63 * j);
             for (count j = 0; j < columns; j++) EACH(i, 4) step[j][i] = row[i][j] - centre;
             deal(t, step, k, out, words, padded, right);
         }
@@ -154,7 +156,8 @@ SIMD void elmsign_activate(const int32_t *sums, count rows, count columns, const
         for (count first = 0; first < columns; first += STRIP) {
             count width = MIN(STRIP, columns - first);
             const int32_t *from = sums + i * columns + first;
-            if (i + 4 < rows) EACH(j, 4) __builtin_prefetch(out + (i + 4) * stride + first + 63 * j);
+            if (i + 4 < rows)
+                EACH(j, 4) __builtin_prefetch(out + (i + 4) * stride + first + 63 * j);
             for (count j = 0; j < width; j++) {
                 float z = (float)from[j] * scale[i] + low[i] * totals[first + j] + bias[first + j];
                 z = MAX(z, least);

@@ -21,8 +21,9 @@ typedef int32_t word __attribute__((may_alias));
 /* Write one left panel times `width` right columns to `tile`, whose rows are WIDE apart. */
 typedef void tile_function(const word *left, const word *right, count steps, word *tile);
 
-/* out (rows, columns) -= M (rows, depth) X (depth, columns), for a multiple of 48 columns aligned to
- * 64 bytes, and any strides of M. BLAS would first copy M, which takes as long as so thin a product itself. */
+/* out (rows, columns) -= M (rows, depth) X (depth, columns). M has any strides; the others are
+ * aligned to 64 bytes, with a multiple of 48 columns. BLAS would first copy M, which takes as long
+ * as so thin a product itself. */
 typedef void thin_function(const float *M, count down, count along, count rows, count depth,
                            const float *X, count columns, float *out);
 
@@ -75,10 +76,13 @@ typedef struct {
                 const float *m = M, *x = X + column;                                               \
                 for (count k = 0; k < depth; k++, m += along, x += columns) {                      \
                     __builtin_prefetch(m + (row + 24 + k % 8) * down, 0, 2);                       \
-                    EACH(i, 6) EACH(j, across) sum[i][j] =                                         \
-                        subtract_product(m[at[i] * down] - (vector){0}, ((vector *)x)[j], sum[i][j]); \
+                    EACH(i, 6) {                                                                   \
+                        vector factor = m[at[i] * down] - (vector){0};                             \
+                        EACH(j, across)                                                            \
+                            sum[i][j] = subtract_product(factor, ((vector *)x)[j], sum[i][j]);     \
+                    }                                                                              \
                 }                                                                                  \
-                EACH(i, 6) EACH(j, across)                                                         \
-                    if (row + i < rows) ((vector *)(out + (row + i) * columns + column))[j] += sum[i][j]; \
+                EACH(i, 6) if (row + i < rows)                                                     \
+                    EACH(j, across) ((vector *)(out + at[i] * columns + column))[j] += sum[i][j];  \
             }                                                                                      \
     }
