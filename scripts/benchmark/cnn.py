@@ -1,6 +1,7 @@
-"""Train a small CNN on GTSRB for a given wall time, and print its test accuracy as JSON.
+"""Train a small CNN on GTSRB for a given wall time, and print its accuracy as JSON.
 
-It gets what the ELM gets: the boxes, jitter, mirror images and three views at test time.
+It gets what the ELM gets: the boxes, the native crops, the same jitter and damage, and mirror
+images. It also gets three views at test time, and bfloat16 where the CPU has it.
 """
 
 import argparse
@@ -15,27 +16,14 @@ from torch.nn import functional
 
 from elmsign.arrays import Array
 from elmsign.datasets import open_dataset
-from elmsign.datasets.gtsrb import GTSRB
 from elmsign.datasets.rows import Rows
-from elmsign.features import view_warps
+from elmsign.datasets.splits import fold_numbers
+from elmsign.features import plan_jitter, view_warps
 from elmsign.features.crops import crop_signs
 from elmsign.machine import in_parallel, peak_memory_mib, threads
 
-CROP, SIDE, BATCH = 40, 32, 64
-ZOOM = 0.85
+CROP, SIDE, BATCH, ROUND = 38, 32, 64, 4096
 PEAK_RATE, WARM_UP = 4e-3, 0.15
-
-
-def load(rows: Rows) -> Tensor:
-    """(n, 3, CROP, CROP) bytes: each box with a tenth added on every side."""
-    out = np.empty((len(rows), 3, CROP, CROP), np.uint8)
-
-    def fill(part: slice) -> None:
-        pictures = rows.read(part)
-        out[part] = crop_signs(pictures, view_warps(1).repeat(len(pictures), 0), CROP, 0.1) + 0.5
-
-    in_parallel(fill, len(rows), 64)
-    return torch.from_numpy(out)
 
 
 def network(classes: int) -> nn.Module:
@@ -51,80 +39,100 @@ def network(classes: int) -> nn.Module:
     return nn.Sequential(*layers).to(memory_format=torch.channels_last)
 
 
-def inputs(crops: Tensor, transforms: Tensor) -> Tensor:
-    """Warp by (n, 2, 3) affine maps, take logarithms and standardize each image."""
-    grid = functional.affine_grid(transforms, [len(crops), 3, SIDE, SIDE], align_corners=False)
-    x = functional.grid_sample(crops.float(), grid, padding_mode="border", align_corners=False)
-    x = (x + 4).log()
-    x -= x.mean((1, 2, 3), keepdim=True)
-    x /= x.square().mean((1, 2, 3), keepdim=True).sqrt() + 1e-3
-    return x.contiguous(memory_format=torch.channels_last)
+def inputs(pictures: Array, warps: Array) -> Tensor:
+    """The middle of each of the ELM's crops, as standardized logarithms."""
+    middle = slice((CROP - SIDE) // 2, (CROP + SIDE) // 2)
+
+    def crop(part: slice) -> Array:
+        crops = crop_signs(pictures[part], warps[part], CROP, 0.1, damaged=True)
+        x = np.log(4 + crops[..., middle, middle])
+        x -= x.mean((1, 2, 3), keepdims=True)
+        return (x / (x.std((1, 2, 3), keepdims=True) + 1e-3)).transpose(0, 2, 3, 1)
+
+    x = np.concatenate(in_parallel(crop, len(pictures), 32))
+    return torch.from_numpy(x).permute(0, 3, 1, 2).contiguous(memory_format=torch.channels_last)
 
 
-def jitter(labels: Tensor) -> tuple[Tensor, Tensor]:
-    """Random affine maps, some of them mirrors, and the labels of what they show."""
-    turn, scale, x, y = torch.rand(4, len(labels)) * 2 - 1
-    length = ZOOM * (0.12 * scale).exp()
-    cos, sin = length * (0.17 * turn).cos(), length * (0.17 * turn).sin()
-    twins = torch.from_numpy(GTSRB.mirrored)[labels]
-    mirror = (twins >= 0) & (torch.rand(len(labels)) < 0.5)
-    side = torch.where(mirror, -1, 1)
-    transforms = torch.stack([side * cos, -sin, 0.1 * x, side * sin, cos, 0.1 * y], 1)
-    return transforms.view(-1, 2, 3), torch.where(mirror, twins, labels)
+def draw(rows: Rows, jittered: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    """A shuffled round of inputs and labels: plain rows, and jittered ones as the ELM has them."""
+    seed, mirrored = int(rng.integers(2**63)), rows.schema.classes.mirrored
+    sources, labels, warps = plan_jitter(rows.labels, jittered, seed, mirrored)
+    plain, order = rng.integers(len(rows), size=ROUND - jittered), rng.permutation(ROUND)
+    sources, labels = np.r_[sources, plain][order], np.r_[labels, rows.labels[plain]][order]
+    warps = np.pad(warps, ((0, len(plain)), (0, 0)))[order]
+    return inputs(rows.read(sources), warps), torch.from_numpy(labels).long()
 
 
-def fit(rows: Rows, classes: int, deadline: float) -> tuple[nn.Module, int]:
+def step(model: nn.Module, optimizer: torch.optim.Optimizer, x: Tensor, labels: Tensor) -> None:
+    with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
+        loss = functional.cross_entropy(model(x), labels, label_smoothing=0.1)
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+
+
+def fit(rows: Rows, seconds: float, share: float, seed: int) -> tuple[nn.Module, int]:
     """One cycle of the learning rate, by the clock. Returns the network and the rows it saw."""
-    crops, labels = load(rows), torch.from_numpy(rows.labels).long()
-    model = network(classes)
+    start, seen, rng = time.perf_counter(), 0, np.random.default_rng(seed)
+    # A long fit sees each picture many times, and a short one has no time to read them all.
+    rows = rows.in_memory() if seconds > 10 else rows
+    model = network(rows.schema.outputs)
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
-    # Halfway to balanced classes.
-    chances = labels.bincount()[labels] ** -0.5
-    start, seen = time.perf_counter(), 0
     while True:
-        for batch in torch.multinomial(chances, 200 * BATCH, replacement=True).split(BATCH):
-            if (now := time.perf_counter()) >= deadline:
-                return model, seen
-            done = (now - start) / (deadline - start)
+        x, labels = draw(rows, round(share * ROUND), rng)
+        for batch in zip(x.split(BATCH), labels.split(BATCH), strict=True):
+            if (done := (time.perf_counter() - start) / seconds) >= 1:
+                return model.eval(), seen
             rate = PEAK_RATE * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
             optimizer.param_groups[0]["lr"] = rate
-            transforms, shown = jitter(labels[batch])
-            outputs = model(inputs(crops[batch], transforms))
-            optimizer.zero_grad()
-            functional.cross_entropy(outputs, shown, label_smoothing=0.1).backward()
-            optimizer.step()
+            step(model, optimizer, *batch)
             seen += BATCH
 
 
-def predict(model: nn.Module, rows: Rows) -> Array:
-    model.eval()
-    views = [ZOOM * scale * torch.eye(2, 3) for scale in (0.93, 1, 1.07)]
+def predict(model: nn.Module, pictures: Array) -> Array:
+    """Each picture's class position."""
     with torch.inference_mode():
         outputs = [
-            torch.stack([model(inputs(crops, view.expand(len(crops), 2, 3))) for view in views])
-            for crops in load(rows).split(256)
+            torch.stack([model(inputs(part, np.tile(v, (len(part), 1)))) for v in view_warps(3)])
+            for part in np.split(pictures, range(256, len(pictures), 256))
         ]
     return torch.cat(outputs, 1).sum(0).argmax(1).numpy()
 
 
+def load(path: Path, classes: int = 43) -> nn.Module:
+    """The network that --out stored."""
+    model = network(classes)
+    model.load_state_dict({name: torch.tensor(array) for name, array in np.load(path).items()})
+    return model.eval()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, required=True, help="wall time, loading included")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--data-dir", type=Path, default=Path("data"))
-    options = parser.parse_args()
-    torch.manual_seed(options.seed)
+    option = parser.add_argument
+    option("--seconds", type=float, required=True, help="wall time, loading included")
+    option("--jitter", type=float, default=0.5, help="the share of rows that are jittered")
+    option("--fold", action="store_true", help="score a third of the training tracks instead")
+    option("--out", type=Path, help="an .npz file for the weights")
+    option("--seed", type=int, default=0)
+    option("--data-dir", type=Path, default=Path("data"))
+    o = parser.parse_args()
+    torch.manual_seed(o.seed)
     torch.set_num_threads(threads())
-    dataset = open_dataset("gtsrb-images", data_dir=options.data_dir)
+    dataset = open_dataset("gtsrb-images", data_dir=o.data_dir)
     assert dataset.test is not None
+    held = (fold_numbers(dataset.train, 3, 0) == 0) & o.fold
 
-    # The first optimizer imports much of PyTorch, which should not use up the training time.
-    torch.optim.AdamW(network(1).parameters())
+    # The first step imports and compiles much, which should not use up the training time.
+    blank = torch.zeros(BATCH, 3, SIDE, SIDE).contiguous(memory_format=torch.channels_last)
+    model = network(dataset.schema.outputs)
+    step(model, torch.optim.AdamW(model.parameters()), blank, torch.zeros(BATCH).long())
     start = time.perf_counter()
-    model, seen = fit(dataset.train, dataset.schema.outputs, start + options.seconds)
+    model, seen = fit(dataset.train.take(~held), o.seconds, o.jitter, o.seed)
     cost = {"fit_seconds": time.perf_counter() - start, "peak_memory_mib": peak_memory_mib()}
-    test = dataset.test()
-    accuracy = float(np.mean(predict(model, test) == test.labels))
+    if o.out:
+        np.savez(o.out, **{name: value.numpy() for name, value in model.state_dict().items()})
+    test = dataset.train.take(held) if o.fold else dataset.test()
+    accuracy = float(np.mean(predict(model, test.read()) == test.labels))
     print(json.dumps({"accuracy": accuracy, **cost, "rows_seen": seen}))
 
 
