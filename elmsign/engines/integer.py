@@ -39,12 +39,16 @@ class IntegerSums(Sums):
         self._level_sums = np.zeros((classes, layer.width), np.int64)
 
         # Two triangles share one buffer. One starts a row later, so that each has a diagonal.
-        shared = np.zeros((layer.width + 1, layer.width), np.int32)
+        shared = np.empty((layer.width + 1, layer.width), np.int32)
+        # Left to the first strips, every thread would wait for the system to clear the same pages.
+        in_parallel(lambda rows: shared[rows].fill(0), len(shared), 512)
         self._gram = shared[1:]
         self._scatter = shared[:-1].view(np.float32).T
         self._gram_rows = 0
         self._overflow: Array | None = None
         """An int64 triangle that takes over the sums whenever int32 might not hold more."""
+        self._left: dict[int, Array] = {}
+        """The last chunk's operand, by its rows, kept because fresh memory is slow to touch."""
         self._trial: Factored | None = None
         """The factor that `_scatter` holds, while it is that of the present sums."""
 
@@ -72,7 +76,10 @@ class IntegerSums(Sums):
     def _add_levels(self, levels: Array, labels: Array) -> None:
         products, (rows, width) = self._products, levels.shape
         self._make_room(rows)
-        left = products.empty(rows, width, right=False)
+        if rows not in self._left:
+            self._left.clear()
+            self._left[rows] = products.empty(rows, width, right=False)
+        left = self._left[rows]
 
         def pack(strip: slice) -> None:
             products.pack(levels[:, strip], left[strip.start :][:STRIP], right=False)
@@ -124,7 +131,7 @@ class IntegerSums(Sums):
                 wanted = np.tri(len(block), dtype=bool) if columns == rows else True
                 np.copyto(self._scatter[rows, columns], block, where=wanted)
 
-        self._trial = None
+        self._trial, self._left = None, {}
         in_parallel(convert, self.layer.width, -STRIP)
         return self._scatter
 
