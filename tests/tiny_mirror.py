@@ -1,7 +1,9 @@
 """A tiny generated mirror in the official layout, with classes that a model can learn."""
 
+import gzip
 import hashlib
 import io
+import struct
 import zipfile
 from functools import cache
 from pathlib import Path
@@ -19,11 +21,12 @@ FACES = {
     "YaleB_32x32.mat": (3, 48, 64),
     "umist.mat": (4, 12, 42),
 }
+SCENES = (*range(12), *range(600, 606))
 HEADER = "Filename;Width;Height;Roi.X1;Roi.Y1;Roi.X2;Roi.Y2;ClassId"
 
 
 def build(folder: Path, classes: int = CLASSES) -> Path:
-    """Write the five zips, the four face files and SHA256SUMS into `folder`, and return it."""
+    """Write every built-in set's files and SHA256SUMS into `folder`, and return it."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in _files(classes).items():
         (folder / name).write_bytes(content)
@@ -32,7 +35,9 @@ def build(folder: Path, classes: int = CLASSES) -> Path:
 
 
 def write_sums(folder: Path) -> Path:
-    files = sorted([*folder.glob("*.zip"), *folder.glob("*.mat")])
+    files = sorted(
+        f for f in folder.iterdir() if f.suffix in (".zip", ".mat", ".gz", ".csv", ".data")
+    )
     lines = [f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}\n" for file in files]
     (folder / "SHA256SUMS").write_text("".join(lines))
     return folder / "SHA256SUMS"
@@ -122,6 +127,70 @@ def _gtsrb(random, classes):
     return files
 
 
+def _belgium(random, classes=6):
+    """Three poles a class to train on and one to test, with three views of each."""
+    patterns, colours = (
+        random.random((classes, 5, 5)) < 0.5,
+        random.integers(120, 256, (classes, 3)),
+    )
+    files = {}
+    for part, poles in {"Training": (1, 2, 3), "Testing": (4,)}.items():
+        members = {}
+        for label in range(classes):
+            lines = []
+            for name in (f"{pole:05}_{view:05}.ppm" for pole in poles for view in range(3)):
+                content, geometry = _sign(random, patterns[label], colours[label])
+                width, height, x1, y1, x2, y2 = geometry.split(";")
+                members[f"{part}/{label:05}/{name}"] = content
+                lines.append(";".join([name, height, width, y1, x1, y2, x2, str(label)]))
+            members[f"{part}/{label:05}/GT-{label:05}.csv"] = _sheet([*lines, lines[0]])
+        files[f"BelgiumTSC_{part}.zip"] = zipped(members)
+    return files
+
+
+def _gtsdb(random):
+    """Scenes of 160×96 pixels. Each third has no sign, and the others have one of each category."""
+    patterns, colours = random.random((43, 4, 4)) < 0.6, random.integers(150, 256, (43, 3))
+    members, lines = {}, []
+    for number in SCENES:
+        image = random.integers(80, 120, (96, 160, 3), np.uint8)
+        for k, label in enumerate(random.permutation([1, 18, 35, 13]) if number % 3 else []):
+            side, x, y = 4 * random.integers(6, 9), 40 * k + 4, random.integers(4, 60)
+            inside = patterns[label].repeat(side // 4, 0).repeat(side // 4, 1)
+            image[y : y + side, x : x + side] = np.where(inside[..., None], colours[label], 20)
+            lines.append(f"{number:05}.ppm;{x};{y};{x + side - 1};{y + side - 1};{label}\n")
+        members[f"FullIJCNN2013/{number:05}.ppm"] = b"P6\n160 96\n255\n" + image.tobytes()
+    members["FullIJCNN2013/01/00000.ppm"] = b"P6\n1 1\n255\nabc"
+    members["FullIJCNN2013/gt.txt"] = "".join([*lines, lines[0]]).encode()
+    return {"FullIJCNN2013.zip": zipped(members)}
+
+
+def idx(values) -> bytes:
+    return struct.pack(f">HBB{values.ndim}I", 0, 8, values.ndim, *values.shape) + values.tobytes()
+
+
+def _mnist(random):
+    digits = (random.random((10, 7, 7)) < 0.3).repeat(4, 1).repeat(4, 2)
+    files = {}
+    for part, count in {"train": 200, "t10k": 50}.items():
+        labels = (random.permutation(count) % 10).astype(np.uint8)
+        images = (200 * digits[labels] + random.integers(0, 56, (count, 28, 28))).astype(np.uint8)
+        for name, values in {"images-idx3": images, "labels-idx1": labels}.items():
+            files[f"{part}-{name}-ubyte.gz"] = gzip.compress(idx(values), 1, mtime=0)
+    return files
+
+
+def _tables(random):
+    X = random.random((300, 8)).round(4)
+    y = np.sin(3 * X[:, 1]) + X[:, 2] + random.normal(1, 0.05, len(X))
+    houses = [[*x, round(1e5 * target)] for x, target in zip(X, y, strict=True)]
+    shells = [["FIM"[int(3 * x[0])], *x[1:], round(8 * t)] for x, t in zip(X, y, strict=True)]
+    return {
+        name: "".join(",".join(map(str, row)) + "\n" for row in rows).encode()
+        for name, rows in {"cal_housing.data": houses, "abalone.csv": shells}.items()
+    }
+
+
 @cache
 def _files(classes):
     random = np.random.default_rng(0)
@@ -133,4 +202,4 @@ def _files(classes):
         if name == "umist.mat":
             faces[1] = faces[0]
         files[name] = matlab(fea=faces, gnd=who[:, None] + 1.0)
-    return files
+    return files | _belgium(random) | _gtsdb(random) | _mnist(random) | _tables(random)

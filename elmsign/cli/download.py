@@ -33,9 +33,9 @@ Examples:
 )
 @click.option(
     "--features",
-    metavar="hog2|hog3",
+    metavar="hog2|hog3|pixels",
     multiple=True,
-    help="Prepare this HOG set now too, instead of on first use. May be repeated.",
+    help="Prepare this HOG set or MNIST's pixels now, not on first use. May be repeated.",
 )
 @data_dir_option
 def command(
@@ -47,8 +47,8 @@ def command(
 ) -> None:
     """Download, verify and prepare data sets.
 
-    DATASET is gtsrb-hog (the default), gtsrb-images, yale, orl, yaleb or umist. Run it again to
-    resume a download or to repair damaged data.
+    DATASET is gtsrb-hog (the default), gtsrb-images, belgium, gtsdb, mnist, yale, orl, yaleb,
+    umist, california or abalone. Run it again to resume a download or to repair damaged data.
     """
     from elmsign.datasets import download
 

@@ -1,13 +1,13 @@
-"""Fetch and verify data, read each format, choose subsets and splits."""
+"""Fetch and verify data, read each format, choose subsets and splits.
+
+`predict` imports this package, so it loads its readers only when one is called.
+"""
 
 from pathlib import Path
 from typing import Any
 
-from elmsign.datasets.catalog import KINDS
 from elmsign.datasets.download import download
-from elmsign.datasets.prepared import Prepared
 from elmsign.datasets.rows import Dataset, Reading
-from elmsign.datasets.synthetic import open_synthetic
 
 __all__ = ["download", "open_dataset"]
 
@@ -17,11 +17,15 @@ def open_dataset(dataset: str, *, data_dir: Path, **how: Any) -> Dataset:
 
     `how` holds fields of a Reading.
     """
-    name, reading = dataset, Reading(dataset, **how)
-    if name == "synthetic":
+    from elmsign.datasets.catalog import BUILT_IN
+    from elmsign.datasets.prepared import Prepared
+    from elmsign.datasets.synthetic import open_synthetic
+
+    reading = Reading(dataset, **how)
+    if dataset == "synthetic":
         return open_synthetic()
-    if name in KINDS:
-        return Prepared(Path(data_dir).absolute(), name).open(reading.features)
+    if dataset in BUILT_IN:
+        return Prepared(Path(data_dir).absolute(), dataset).open(reading.features)
 
     from elmsign.datasets.own import open_own
 

@@ -1,6 +1,7 @@
 """Named arrays from .npz and .mat files. Nothing is unpickled."""
 
 import math
+import struct
 import subprocess
 import sys
 import tempfile
@@ -10,11 +11,18 @@ from pathlib import Path
 import numpy as np
 
 from elmsign.arrays import Array
+from elmsign.datasets.tables import opened
 from elmsign.errors import DataError
 from elmsign.files import reading
 
 MAX_VALUES = 500_000_000
 MAX_BYTES = 8 * MAX_VALUES
+_IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+
+
+def _check_count(path: Path, values: int) -> None:
+    if values > MAX_VALUES:
+        raise DataError(f"{path} is past the limit of {MAX_VALUES:,} values. Split it.")
 
 
 def read_npz(path: Path) -> dict[str, Array | None]:
@@ -42,6 +50,20 @@ def read_npz(path: Path) -> dict[str, Array | None]:
                 stream.seek(0)
                 arrays[name] = np.lib.format.read_array(stream, allow_pickle=False)
     return arrays
+
+
+def read_idx(path: Path) -> Array:
+    """An array in MNIST's format."""
+    with reading(path, "Copy it again."), opened(path) as stream:
+        zero, code, axes = struct.unpack(">HBB", stream.read(4))
+        if zero or code not in _IDX_TYPES:
+            raise ValueError("it is not in the IDX format")
+        shape, dtype = struct.unpack(f">{axes}I", stream.read(4 * axes)), np.dtype(_IDX_TYPES[code])
+        _check_count(path, math.prod(shape))
+        content = stream.read(size := math.prod(shape) * dtype.itemsize)
+        if len(content) != size or stream.read(1):
+            raise ValueError("its size does not fit its shape")
+        return np.frombuffer(content, dtype).reshape(shape)
 
 
 def read_mat(path: Path) -> dict[str, Array | None]:

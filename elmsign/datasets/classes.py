@@ -1,12 +1,20 @@
 """A data set's classes: their ids, names, groups and mirror images."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from elmsign.arrays import Array
+
+
+def mirror_table(symmetric: Sequence[int], pairs: Sequence[tuple[int, int]]) -> dict[int, int]:
+    return {c: c for c in symmetric} | dict(pairs) | {b: a for a, b in pairs}
+
+
+def _is_whole(name: str) -> bool:
+    return name.removeprefix("-").isdecimal() and len(name) < 20
 
 
 @dataclass(frozen=True)
@@ -31,18 +39,24 @@ class Classes:
 
     def _numbers(self) -> list[int | None]:
         return [
-            int(name) if name.isdecimal() else i if self.numbered else None
+            int(name) if _is_whole(name) else i if self.numbered else None
             for i, name in zip(self.ids, self.names, strict=True)
         ]
 
     def among(self, others: Self) -> Array:
-        """Each class's position among `others`, by name or else by number, or -1."""
+        """Each class's position among `others`, by name or else by number, or -1.
+
+        Two classes that have different words for names are never one, whatever their numbers.
+        """
         by_name = {name: position for position, name in enumerate(others.names)}
         by_number = {n: position for position, n in enumerate(others._numbers()) if n is not None}
-        pairs = zip(self.names, self._numbers(), strict=True)
-        return np.array(
-            [by_name.get(s, -1 if n is None else by_number.get(n, -1)) for s, n in pairs], int
-        )
+
+        def position(name: str, number: int | None) -> int:
+            at = -1 if number is None else by_number.get(number, -1)
+            bare = at >= 0 and (_is_whole(name) or _is_whole(others.names[at]))
+            return by_name.get(name, at if bare else -1)
+
+        return np.array(list(map(position, self.names, self._numbers())), int)
 
     def joined(self, others: Self) -> Self:
         """These classes, followed by those of `others` that are new."""

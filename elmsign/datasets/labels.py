@@ -1,17 +1,21 @@
 """From users' labels, which are numbers or words, to classes."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.numerals import is_number, whole_number
-from elmsign.datasets.rows import Rows, Schema, Source, rows_of
-from elmsign.datasets.tables import clean, examples, key
+from elmsign.datasets.rows import Rows, Schema, Source, row_numbers, rows_of
+from elmsign.datasets.tables import clean, examples, key, read_table, text_lines
 from elmsign.errors import DataError
+from elmsign.progress import log
 
 MAX_CLASSES = 10_000
 
@@ -90,6 +94,38 @@ def first_seen(items: Sequence[object]) -> Array:
     return np.array([seen.setdefault(item, len(seen)) for item in items], np.intp)
 
 
-def row_numbers(count: int) -> Array:
-    """The names of the rows of a table or an array, from 1."""
-    return np.arange(1, count + 1).astype(f"U{len(str(count))}")
+def read_class_names(given: object) -> dict[str, str]:
+    """Names by label: from pairs, a table of id and name, or a list with one name a line."""
+    if isinstance(given, str | Path):
+        lines = [line for line in map(clean, text_lines(Path(given))) if line]
+        # In a list, a name may hold a comma too, but not on most lines.
+        if 2 * sum(bool(re.match(r"\d+ |.*[,;|\t]", line)) for line in lines) <= len(lines):
+            return read_class_names(enumerate(lines))
+        table = read_table(Path(given))
+        rows = [
+            cells for row in table.read() if (cells := [*filter(None, map(clean, row.cells))])[1:]
+        ]
+        if table.separator == " ":
+            rows = [[cells[0], " ".join(cells[1:])] for cells in rows]
+        # The ids may also be the second column.
+        ids = [sum(whole_number(cells[k]) is not None for cells in rows) for k in (0, 1)]
+        return read_class_names(cells[1::-1] if ids[1] > ids[0] else cells[:2] for cells in rows)
+    names: dict[str, str] = {}
+    for label, name in cast(Iterable[tuple[object, object]], given or ()):
+        if names.setdefault(class_name(str(label)), clean(str(name))) != clean(str(name)):
+            raise DataError(f"The class names give {label!r} two names. Remove one.")
+    return names
+
+
+def renamed(classes: Classes, names: Mapping[str, str], path: Path) -> Classes:
+    """The classes with `names`, which go by a class's number or by its word."""
+    if not names or not classes:
+        return classes
+    numbered = classes.numbered or classes.names == tuple(map(str, classes.ids))
+    labels = tuple(map(str, classes.ids)) if numbered else classes.names
+    if unnamed := [label for label in labels if label not in names]:
+        log.warning(f"{path}: the class names leave out {examples(unnamed)}.")
+    new = tuple(map(names.get, labels, classes.names))
+    if twice := [name for name, count in Counter(new).items() if count > 1]:
+        raise DataError(f"Several classes of {path} are named {examples(twice)}. Rename them.")
+    return replace(classes, names=new, numbered=numbered)

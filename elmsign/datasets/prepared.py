@@ -6,17 +6,16 @@ import os
 import shlex
 import subprocess
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
-from elmsign.datasets.catalog import ARCHIVES, HOG_WIDTHS, KINDS
+from elmsign.datasets.catalog import ARCHIVES, BUILT_IN, KINDS
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.digests import file_digest
 from elmsign.datasets.disk import check_space, writing_to
-from elmsign.datasets.gtsrb import GTSRB
 from elmsign.datasets.rows import Dataset, Origin, Schema
 from elmsign.datasets.store import Store, open_store, write_store
 from elmsign.errors import DataError, UsageError
@@ -35,7 +34,7 @@ class NewerFormatError(DataError):
 
 @dataclass(frozen=True)
 class Prepared:
-    """A *form* is one way to keep a data set's rows: hog1, hog2, hog3, images or pixels."""
+    """A *form* is one way to keep a data set's rows: a kind, or hog1, hog2 or hog3."""
 
     data_dir: Path
     name: str
@@ -51,11 +50,10 @@ class Prepared:
     @property
     def forms(self) -> tuple[str, ...]:
         """The usual one first."""
-        return tuple(HOG_WIDTHS) if KINDS[self.name] == "hog" else (KINDS[self.name],)
+        return BUILT_IN[self.name].forms or (KINDS[self.name],)
 
     def files(self, form: str) -> list[Path]:
-        parts = ["train"] if form == "pixels" else ["train", "test"]
-        return [self.folder / f"{form}-{part}.rows" for part in parts]
+        return [self.folder / f"{form}-{part}.rows" for part in BUILT_IN[self.name].parts]
 
     def leftovers(self) -> list[Path]:
         """Half-written files. Only the holder of the lock can know that nobody is writing them."""
@@ -101,17 +99,14 @@ class Prepared:
 
     def is_sound(self, form: str, sums: Checksums) -> bool:
         try:
-            for path in self.files(form):
-                self._store(path, form, sums).verify()
+            for store in self.stores(form, sums):
+                store.verify()
         except DataError:
             return False
         return True
 
     def prepare(self, form: str, sums: Checksums) -> None:
         """Decode verified archives. The caller holds the lock."""
-        from elmsign.datasets.faces import read_faces
-        from elmsign.datasets.gtsrb.archives import read_gtsrb
-
         log.info("Preparing %s (%s).", self.name, form)
         paths = [self.data_dir / archive.name for archive in ARCHIVES[self.name]]
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -119,10 +114,7 @@ class Prepared:
             leftover.unlink()
         # Both files move into place at the end, so a bad test archive replaces nothing.
         with ExitStack() as stack:
-            if form == "pixels":
-                parts = [read_faces(paths[0])]
-            else:
-                parts = stack.enter_context(read_gtsrb(form, *paths))
+            parts = stack.enter_context(BUILT_IN[self.name].read(form, *paths))
             size = sum(int(contents.sizes.sum()) for contents in parts)
             check_space(self.folder, size, f"preparing {self.name}")
             for path, contents in zip(self.files(form), parts, strict=True):
@@ -138,13 +130,16 @@ class Prepared:
                     "Use `dataset: gtsrb-images` for features that are computed from images."
                 )
             form = features
+        if features == "pixels" and features in self.forms:
+            kind = form = "pixels"
         sums = self.read_sums()
         files = self.files(form)
         if not files[0].exists():
             sums = self._prepare_on_first_use(form)
         train = self._store(files[0], form, sums)
-        schema = Schema(kind, GTSRB)
-        if kind == "pixels":
+        if "signs" in train.index:
+            raise UsageError(f"{self.name} holds whole scenes. Set `task: detection`.")
+        if not (schema := replace(BUILT_IN[self.name].schema, kind=kind)).outputs:
             ids = tuple(np.unique(train.index["class_ids"]).tolist())
             schema = Schema(kind, Classes(ids, tuple(f"person {number}" for number in ids)))
         return Dataset(
@@ -152,8 +147,14 @@ class Prepared:
             origin=self.origin(sums),
             train=train.rows(schema),
             test=(lambda: self._store(files[1], form, sums).rows(schema)) if files[1:] else None,
-            checksums={name: found[0].removeprefix("sha256:") for name, found in sums.items()},
+            checksums=self.digests(sums),
         )
+
+    def digests(self, sums: Checksums) -> dict[str, str]:
+        return {name: found[0].removeprefix("sha256:") for name, found in sums.items()}
+
+    def stores(self, form: str, sums: Checksums) -> list[Store]:
+        return [self._store(path, form, sums) for path in self.files(form)]
 
     def _prepare_on_first_use(self, form: str) -> Checksums:
         with writing_to(self.data_dir, self.command(form)):

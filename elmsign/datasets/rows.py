@@ -1,6 +1,6 @@
 """A data set in memory: labels and names at hand, values read a chunk at a time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol, Self, TypeAlias
 
@@ -30,6 +30,20 @@ class Schema:
     """The names of a table's input columns, in the order of the values."""
     targets: tuple[str, ...] = ()
     """The names of a regression's targets. It has no classes."""
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    """The words of each column that is encoded one-hot, as inputs with names such as sex=M."""
+    header: tuple[str, ...] = ()
+    """All columns of the training table, with "" for its labels: the order of a bare table's."""
+    released: bool = False
+    """Whether a release that skipped TIFF, BMP and HEIC files in folders trained the model."""
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The columns of a table that the inputs are made from."""
+        owners = {
+            f"{name}={word}": name for name, words in self.categories.items() for word in words
+        }
+        return tuple(dict.fromkeys(owners.get(column, column) for column in self.columns))
 
     @property
     def outputs(self) -> int:
@@ -42,10 +56,25 @@ class Reading:
 
     dataset: str
     features: str | None = None
-    label_column: str | None = None
+    task: str = "classification"
+    label_column: str | tuple[str, ...] | None = None
+    label_file: str | None = None
     group_column: str | None = None
+    group_pattern: str | None = None
+    weight_column: str | None = None
+    categories: str | tuple[str, ...] | None = None
+    ignore_columns: tuple[str, ...] | None = None
+    input_columns: tuple[str, ...] | None = None
+    class_names: str | tuple[tuple[object, str], ...] | None = None
+    unlabelled: bool = False
+    """Whether a row may have an empty label."""
     like: Schema | None = None
     """The schema of a model or a training set, whose input columns a table must have."""
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        named = self.label_column or ()
+        return (named,) if isinstance(named, str) else named
 
 
 @dataclass(frozen=True)
@@ -57,13 +86,14 @@ class Rows:
     names: Array
     """Text that identifies each row: the `file` column of predictions.csv."""
     labels: Array
-    """Each row's position among the schema's classes."""
+    """Each row's position among the schema's classes, or -1 where it has no label."""
     groups: Array
     """Integers. Rows that share one, such as the frames of a track, stay on one side of a split."""
     frames: Array | None = None
     """Each row's frame number within its track, where there are tracks."""
     targets: Array | None = None
     """(n, K) for a regression, whose labels are all 0."""
+    weights: Array | None = None
 
     def __len__(self) -> int:
         return len(self.index)
@@ -126,6 +156,16 @@ def rows_of(schema: Schema, values: Source, y: Array, groups: Array | None = Non
     return Rows(
         schema, values, index, index, labels, index if groups is None else groups, None, targets
     )
+
+
+def row_numbers(count: int) -> Array:
+    """The names of the rows of a table or an array, from 1."""
+    return np.arange(1, count + 1).astype(f"U{len(str(count))}")
+
+
+def one_hot_names(sources: Sequence[str], words: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    each = ([f"{name}={w}" for w in words[name]] if name in words else [name] for name in sources)
+    return tuple(column for columns in each for column in columns)
 
 
 def origin_of(*origins: Origin) -> Origin:

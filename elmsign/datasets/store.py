@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from elmsign.arrays import Array, Arrays, Picture
-from elmsign.datasets.rows import Rows, Schema, Source, rows_of
+from elmsign.datasets.rows import Rows, Schema, Source, row_numbers, rows_of
 from elmsign.files import reading
-from elmsign.progress import bar
 
+FIX = "Delete the file, and download a sound copy."
 _FOOTER = struct.Struct("<QI")
 _ROWS_A_TASK, _ROWS_A_WRITE = 64, 1024
 
@@ -28,7 +28,7 @@ class Contents:
     """What a reader has found in an archive, before it decodes any row."""
 
     index: Arrays
-    """`names`, `class_ids` and `groups`; `frames` for tracks; `boxes` for pictures."""
+    """`names`, `class_ids` and `groups`; `frames` for tracks; `boxes` for pictures; `targets`."""
     shapes: Array
     """(n, 1) lengths of float32 vectors, or (n, 3) shapes of RGB pictures."""
     decode: Callable[[slice], list[bytes]]
@@ -39,8 +39,18 @@ class Contents:
         return self.shapes.prod(axis=1, dtype=np.int64) * (1 if "boxes" in self.index else 4)
 
 
+def vectors(values: Array, index: Arrays) -> Contents:
+    """Rows that are in memory, named by their numbers."""
+    names, floats = row_numbers(len(values)), values.astype("<f4", copy=False)
+    shapes = np.full((len(values), 1), values.shape[1])
+    return Contents(
+        {"names": names, **index}, shapes, lambda part: [v.tobytes() for v in floats[part]]
+    )
+
+
 def write_store(path: Path, contents: Contents, fingerprint: str, label: str) -> None:
     from elmsign.machine import in_parallel
+    from elmsign.progress import bar
 
     def decode(start: int, count: int) -> list[list[bytes]]:
         def task(part: slice) -> list[bytes]:
@@ -111,8 +121,9 @@ class Store:
         return content, bounds
 
     def verify(self) -> None:
-        for start in range(0, len(self), _ROWS_A_TASK):
-            self._read(np.arange(start, min(start + _ROWS_A_TASK, len(self))))
+        pieces = min(len(self), 1 + self.index["offsets"][-1] // 2**24)
+        for which in np.array_split(np.arange(len(self)), pieces):
+            self._read(which)
 
     def rows(self, schema: Schema) -> Rows:
         return indexed_rows(schema, self, self.index)
@@ -120,7 +131,7 @@ class Store:
 
 def indexed_rows(schema: Schema, source: Source, index: Arrays) -> Rows:
     labels = np.searchsorted(schema.classes.ids, index["class_ids"])
-    rows = rows_of(schema, source, labels, index["groups"])
+    rows = rows_of(schema, source, index.get("targets", labels), index["groups"])
     return replace(rows, names=index["names"], frames=index.get("frames"))
 
 

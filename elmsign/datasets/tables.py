@@ -2,6 +2,7 @@
 
 import csv
 import difflib
+import importlib
 import io
 import json
 import re
@@ -12,17 +13,19 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import dropwhile, islice
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
+from elmsign.datasets.numerals import is_number
 from elmsign.errors import DataError
 from elmsign.files import reading
 
 MAX_BYTES = 4 * 2**30
 MAX_LINE = 16 * 2**20
 
-_SEPARATORS = "\t;|,"  # the comma loses ties, because it also marks decimals
+_SEPARATORS = "\t;|, "  # the comma loses ties, because it also marks decimals
 _PADDED_CELL = re.compile(r'("(?:[^"]++|"")*+")(?: +(?=[,;|\t]|[\r\n]*$))?')
-_SAMPLE_ROWS = 200
+SAMPLE_ROWS = 200
+_PACKERS = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY&SY": "bz2", rb"\xfd7zXZ": "lzma"}
 _FIX = "Save it again as CSV, in UTF-8."
 
 
@@ -106,50 +109,88 @@ def _filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row.cells)
 
 
-def _lines(stream: IO[bytes], path: Path) -> Iterator[str]:
-    if (start := stream.read(4)) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        raise DataError(f"{path} is a workbook or an archive, not a text table. {_FIX}")
-    stream.seek(0)
-    with io.TextIOWrapper(stream, json.detect_encoding(start), newline="") as text:
-        while line := text.readline(MAX_LINE):
-            if len(line) == MAX_LINE:
-                raise DataError(f"{path} has a row past the limit of {MAX_LINE >> 20} MiB. {_FIX}")
-            # Strict quoting catches a quote that never closes, and must not trip on padding.
-            yield _PADDED_CELL.sub(r"\1", line) if '" ' in line else line
+def opened(path: Path) -> IO[bytes]:
+    """A file's bytes, which are unpacked if it is in the format of gzip, bzip2 or xz."""
+    with path.open("rb") as stream:
+        start = stream.read(10)
+    for magic, module in _PACKERS.items():
+        if re.match(magic, start, re.DOTALL):
+            return cast(IO[bytes], importlib.import_module(module).open(path))
+    return path.open("rb")
+
+
+def text_lines(path: Path, content: bytes | None = None) -> Iterator[str]:
+    """The lines of a file, or of its `content`."""
+    with reading(path, _FIX), opened(path) if content is None else io.BytesIO(content) as stream:
+        if (start := stream.read(4)) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            raise DataError(f"{path} is a workbook or an archive, not a text table. {_FIX}")
+        stream.seek(0)
+        try:
+            with io.TextIOWrapper(stream, json.detect_encoding(start), newline="") as text:
+                while line := text.readline(MAX_LINE):
+                    if len(line) == MAX_LINE:
+                        raise DataError(f"{path} has a row past the limit of 16 MiB. {_FIX}")
+                    yield line
+        except UnicodeError:
+            raise DataError(f"{path} is not in the UTF-8 encoding. {_FIX}") from None
+
+
+def check_size(path: Path) -> None:
+    """Refuse a file that is too large, once unpacked."""
+    with reading(path, "Check the path."), opened(path) as stream:
+        stream.seek(MAX_BYTES)
+        if stream.read(1):
+            raise DataError(
+                f"{path} is past the limit of {MAX_BYTES >> 30} GiB, unpacked. Split it."
+            )
 
 
 def _parse(path: Path, content: bytes | None, separator: str, strict: bool) -> Iterator[Row]:
-    number = 0
-    with reading(path, _FIX), path.open("rb") if content is None else io.BytesIO(content) as stream:
-        lines = _lines(stream, path)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-        try:
-            for number, cells in enumerate(reader, 1):
-                is_note = cells and cells[0].startswith(("```", "sep=")) and not any(cells[1:])
-                if any(map(clean, cells)) and not is_note:
-                    yield Row(number, cells)
-        except UnicodeError:
-            raise DataError(f"{path} is not in the UTF-8 encoding. {_FIX}") from None
-        except csv.Error as error:
-            if strict:
-                raise DataError(
-                    f"{path}, row {number + 1}: a quotation mark is out of place, or a cell is "
-                    f"too long ({error}). Correct the row."
-                ) from None
+    lines, number = text_lines(path, content), 0
+    if separator == " ":  # any run of spaces and tabs; NumPy writes a # before the header
+        lines = (line.strip().removeprefix("# ").replace("\t", " ") for line in lines)
+    else:  # strict quoting catches a quote that never closes, and must not trip on padding
+        lines = (_PADDED_CELL.sub(r"\1", line) if '" ' in line else line for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    try:
+        for number, cells in enumerate(reader, 1):
+            is_note = cells and cells[0].startswith(("```", "sep=")) and not any(cells[1:])
+            if any(map(clean, cells)) and not is_note:
+                yield Row(number, cells)
+    except csv.Error as error:
+        if strict:
+            raise DataError(
+                f"{path}, row {number + 1}: a quotation mark is out of place, or a cell is too "
+                f"long ({error}). Correct the row."
+            ) from None
+
+
+def _agreeing(sample: Sequence[Row]) -> int:
+    """How many rows have the usual number of cells, if that is more than one."""
+    return max(Counter(len(row.cells) for row in sample if len(row.cells) > 1).values(), default=0)
 
 
 def read_table(path: Path, content: bytes | None = None) -> Table:
     """A file, or its `content`, by the separator that gives the most rows the same width."""
     if path.is_dir():
         raise DataError(f"{path} is a folder. Name a CSV file.")
-    if path.exists() and path.stat().st_size > MAX_BYTES:
-        raise DataError(f"{path} is past the limit of {MAX_BYTES >> 30} GiB a table. Split it.")
-    samples = {s: tuple(islice(_parse(path, content, s, False), _SAMPLE_ROWS)) for s in _SEPARATORS}
-    widths = Counter((s, len(r.cells)) for s in samples for r in samples[s] if len(r.cells) > 1)
-    for (separator, _), _ in widths.most_common(1):
-        read = partial(_parse, path, content, separator, True)
-        return Table(path, read, samples[separator], separator)
-    raise DataError(
-        f"{path} {'has only one column' if samples[','] else 'has no rows'}. "
-        "It needs columns, separated by commas, semicolons or tabs."
+    if content is None:
+        check_size(path)
+    samples = {s: tuple(islice(_parse(path, content, s, False), SAMPLE_ROWS)) for s in _SEPARATORS}
+    spaced = samples.pop(" ")
+    separator = max(samples, key=lambda s: _agreeing(samples[s]))
+    # Names and titles hold spaces too, so spaces count only where no other separator can.
+    marked = (cell for row in spaced for cell in row.cells if re.search("[,;|]", cell))
+    tabbed = [row for row in samples["\t"] if len(row.cells) > 1]
+    even = tabbed and _agreeing(tabbed) == len(tabbed) >= len(spaced) / 2
+    if not _agreeing(samples[separator]) or (
+        _agreeing(spaced) > _agreeing(samples[separator])
+        and not even
+        and all(map(is_number, marked))
+    ):
+        separator, samples[" "] = " ", spaced
+    if not samples[separator]:
+        raise DataError(f"{path} has no rows. Export it again.")
+    return Table(
+        path, partial(_parse, path, content, separator, True), samples[separator], separator
     )

@@ -6,7 +6,7 @@ from damage import damaged
 from scipy.io import savemat
 
 from elmsign.datasets import download, open_dataset
-from elmsign.datasets.faces import read_faces
+from elmsign.datasets.builtin.faces import read_faces
 from elmsign.errors import DataError
 
 PIXELS = np.array([[0, 255], [51, 102], [0, 255], [1, 2]], np.uint8)
@@ -38,7 +38,7 @@ def test_faces_are_scaled_and_duplicates_share_a_group(tmp_path):
 )
 def test_a_bad_file_is_named_with_the_cause(tmp_path, monkeypatch, variables, cause):
     stored = {name: np.asarray(value) for name, value in variables.items()}
-    monkeypatch.setattr("elmsign.datasets.faces.read_mat", lambda _: stored)
+    monkeypatch.setattr("elmsign.datasets.array_files.read_mat", lambda _: stored)
     with pytest.raises(DataError, match=rf"a\.mat.*{cause}"):
         read_faces(tmp_path / "a.mat")
 

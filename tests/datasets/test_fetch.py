@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from elmsign.datasets.catalog import Archive
+from elmsign.datasets.builtin import Archive
 from elmsign.datasets.disk import writing_to
 from elmsign.datasets.download import fetch
 from elmsign.datasets.download.archives import obtain

@@ -134,7 +134,7 @@ def swap(name, old, new):
         ("hog1", 0, put(HOG, b"1\n" * 1567 + b"e"), "00001_00002.txt is not numeric"),
         ("hog1", 0, put(HOG, b" " * 10**6), "oversized"),
         ("hog1", 0, put(f"copy/{HOG}", b""), "twice"),
-        ("hog1", 0, put("HOG_01/00043/00000_00000.txt", b""), "class that GTSRB does not"),
+        ("hog1", 0, put("HOG_01/00043/00000_00000.txt", b""), "class past the last, 42"),
         ("hog1", 1, drop("00005.txt"), "missing row 00005, which the labels list"),
         ("hog1", 2, drop(LABELS), "GT-final_test.csv is missing"),
         ("hog1", 2, swap(LABELS, b";ClassId", b""), "no ClassId"),

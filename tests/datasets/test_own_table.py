@@ -84,7 +84,6 @@ def test_every_saving_gives_the_same_data(opened, content):
         ("a,b,label\n" + "1,,x\n" * 300 + "1,2,y\n", "row 302, column 'b'"),
         ("a,label\nred,x\n", "no column of numbers"),
         ("a,b,label\n", "no rows below"),
-        ("a b label\n1 2 x\n", "only one column"),
         ("", "no rows"),
         (b"PK\x03\x04....", "workbook"),
     ],

@@ -119,12 +119,12 @@ def test_damage_gives_an_image_or_one_error(format):
 
 def test_folders_are_searched_in_order_without_strays(tmp_path, caplog):
     wanted = ["a/1.JPG", "a/b/2.WebP", "c.ppm"]
-    for name in [*wanted, "a/._1.JPG", ".git/x.png", "Thumbs.db", "notes.txt", "d.HEIC"]:
+    for name in [*wanted, "a/._1.JPG", ".git/x.png", "Thumbs.db", "notes.txt", "d.GIF"]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     found = find_pictures([tmp_path / "gone.png", tmp_path])
     assert [path.relative_to(tmp_path).as_posix() for path in found] == ["gone.png", *wanted]
-    assert "d.HEIC" in caplog.text
+    assert "d.GIF" in caplog.text
 
 
 def test_a_folder_without_images_is_an_error(tmp_path):

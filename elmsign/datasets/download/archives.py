@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from elmsign.datasets.catalog import Archive
+from elmsign.datasets.builtin import Archive
 from elmsign.datasets.digests import file_digest
 from elmsign.datasets.download.checksums import file_sums
 from elmsign.datasets.download.fetch import fetch

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from elmsign.datasets.catalog import ARCHIVES, Archive
+from elmsign.datasets.builtin import Archive
+from elmsign.datasets.catalog import ARCHIVES
 from elmsign.datasets.digests import file_digest
 from elmsign.errors import UsageError
 
@@ -14,9 +15,11 @@ _FORM = "Make the list with `sha256sum FILE... > SHA256SUMS`, and save it as UTF
 
 def file_sums(path: Path, archive: Archive) -> list[str]:
     """The file's SHA-256, and then its sum in the publisher's algorithm if that is another."""
+    sums, size = [f"sha256:{file_digest(path)}"], path.stat().st_size
     # A file of another size cannot be the official one, which saves a slow second sum.
-    md5 = any("md5:" in s for s in archive.checksums) and path.stat().st_size == archive.size
-    return [f"{name}:{file_digest(path, name)}" for name in ["sha256", "md5"][: 1 + md5]]
+    if size == archive.size and any(known.startswith("md5:") for known in archive.checksums):
+        sums.append(f"md5:{file_digest(path, 'md5')}")
+    return sums + [known for known in archive.checksums if known == f"size:{size}"]
 
 
 def read_list(path: Path) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """GTSRB's 43 classes, their six official groups and their mirror images."""
 
-from elmsign.datasets.classes import Classes
+from elmsign.datasets.classes import Classes, mirror_table
 
 CLASS_NAMES: tuple[str, ...] = (
     "speed limit 20",
@@ -57,9 +57,9 @@ GROUPS: dict[str, tuple[int, ...]] = {
     "unique": (12, 13, 14, 17),
 }
 _SYMMETRIC = (11, 12, 13, 15, 17, 18, 22, 26, 30, 35)
-_PAIRS = ((19, 20), (33, 34), (36, 37), (38, 39))
-_MIRRORS = {c: c for c in _SYMMETRIC} | dict(_PAIRS) | {b: a for a, b in _PAIRS}
+_MIRRORS = mirror_table(_SYMMETRIC, [(19, 20), (33, 34), (36, 37), (38, 39)])
 GTSRB = Classes(tuple(range(len(CLASS_NAMES))), CLASS_NAMES, True, GROUPS, _MIRRORS)
+HOG_WIDTHS = {"hog1": 1568, "hog2": 1568, "hog3": 2916}
 
 
 def recognized(ids: tuple[int, ...], names: tuple[str, ...]) -> Classes:

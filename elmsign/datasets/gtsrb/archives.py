@@ -4,7 +4,6 @@ Rows are joined to their labels by the numbers in their file names, and sorted b
 track and frame, or the test image's number. The order of an archive's members does not matter.
 """
 
-import io
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,20 +12,18 @@ from typing import TypeAlias
 from zipfile import ZipInfo
 
 import numpy as np
-from PIL.PpmImagePlugin import PpmImageFile
 
 from elmsign.arrays import Array, Arrays
-from elmsign.datasets.catalog import HOG_WIDTHS
-from elmsign.datasets.gtsrb import CLASS_NAMES
+from elmsign.datasets.gtsrb import GTSRB, HOG_WIDTHS
 from elmsign.datasets.gtsrb.annotations import GEOMETRY, Key, read_annotations, row_name
-from elmsign.datasets.gtsrb.zipped import FIX, Zip
-from elmsign.datasets.store import Contents
+from elmsign.datasets.gtsrb.zipped import Zip
+from elmsign.datasets.store import FIX, Contents
 from elmsign.datasets.tables import read_table
 
 Members: TypeAlias = dict[Key, ZipInfo]
 
 MAX_SIDE = 1024
-_MAX_CSV_BYTES, _MAX_IMAGE_BYTES = 2**23, 2**22
+_MAX_CSV_BYTES = 2**23
 _TRAINING, _TEST = r"(\d{5})/(\d{5})_(\d{5})", r"(\d{5})"
 
 
@@ -35,14 +32,16 @@ def read_gtsrb(form: str, *paths: Path) -> Iterator[list[Contents]]:
     """`paths` are the training, test and label archives. `form` is a HOG set, or "images"."""
     with Zip(paths[0]) as training, Zip(paths[1]) as test, Zip(paths[2]) as labels:
         if form == "images":
-            yield [_training_images(training), _test_images(test, labels)]
+            yield [class_images(training, GEOMETRY, len(GTSRB)), _test_images(test, labels)]
         else:
             yield [_training_hog(training, form), _test_hog(test, labels, form)]
 
 
 def _training_hog(archive: Zip, form: str) -> Contents:
     members = _hog_members(archive, form, _TRAINING)
-    return _vectors(archive, members, _training_index(archive, members), HOG_WIDTHS[form])
+    return _vectors(
+        archive, members, _training_index(archive, members, len(GTSRB)), HOG_WIDTHS[form]
+    )
 
 
 def _test_hog(archive: Zip, labels: Zip, form: str) -> Contents:
@@ -51,16 +50,17 @@ def _test_hog(archive: Zip, labels: Zip, form: str) -> Contents:
     return _vectors(archive, members, index, HOG_WIDTHS[form])
 
 
-def _training_images(archive: Zip) -> Contents:
+def class_images(archive: Zip, columns: Sequence[str], classes: int) -> Contents:
+    """Folders of tracks, each with a sheet whose `columns` are the width, height and box."""
     members = archive.find(rf"{_TRAINING}\.ppm")
     if not members:
         raise archive.error(None, "it has no images such as 00000/00000_00000.ppm")
     sheets = archive.find(r"GT-(\d{5})\.csv")
     if lacking := {key[:1] for key in members} - set(sheets):
         raise archive.error(None, f"GT-{row_name(min(lacking))}.csv is missing")
-    annotations = {k: v for s in sheets.values() for k, v in _sheet(archive, s, GEOMETRY).items()}
+    annotations = {k: v for s in sheets.values() for k, v in _sheet(archive, s, columns).items()}
     geometry = _join(archive, members, archive, annotations)
-    return _pictures(archive, members, _training_index(archive, members), geometry)
+    return _pictures(archive, members, _training_index(archive, members, classes), geometry)
 
 
 def _test_images(archive: Zip, labels: Zip) -> Contents:
@@ -82,10 +82,11 @@ def _hog_members(archive: Zip, form: str, row: str) -> Members:
     return members
 
 
-def _training_index(archive: Zip, members: Members) -> Arrays:
-    if max(members)[0] >= len(CLASS_NAMES):
-        raise archive.error(members[max(members)], "is in a class that GTSRB does not have")
-    if lacking := _gaps(members):
+def _training_index(archive: Zip, members: Members, classes: int) -> Arrays:
+    if max(members)[0] >= classes:
+        raise archive.error(members[max(members)], f"is in a class past the last, {classes - 1}")
+    # Only GTSRB's tracks are known to be whole.
+    if classes == len(GTSRB) and (lacking := _gaps(members)):
         raise archive.error(None, f"a track is missing {_some(lacking)}")
     return training_index(members)
 
@@ -152,23 +153,8 @@ def _pictures(archive: Zip, members: Members, index: Arrays, geometry: Array) ->
     if (wrong := shapes.max(axis=1) > MAX_SIDE).any():
         raise archive.error(files[wrong.argmax()], f"is oversized: over {MAX_SIDE} pixels a side")
 
-    def decode_one(member: ZipInfo, shape: Array) -> bytes:
-        content = archive.read(member, _MAX_IMAGE_BYTES)
-        try:
-            image = PpmImageFile(io.BytesIO(content))
-            # The header alone has been read so far, so a false size costs no memory.
-            if image.mode == "RGB" and image.size == (shape[1], shape[0]):
-                # Pillow would ignore surplus bytes, which mean that the pixels have shifted.
-                pixels = image.tobytes()
-                if content.endswith(pixels):
-                    return pixels
-        except (SyntaxError, ValueError, OSError):  # Pillow's errors for a bad file
-            raise archive.error(member, "is cut short, or not a PPM image") from None
-        size = f"{shape[1]}×{shape[0]} RGB bytes"
-        raise archive.error(member, f"is not {size}, as its annotation says")
-
     def decode(part: slice) -> list[bytes]:
-        return list(map(decode_one, files[part], shapes[part]))
+        return list(map(archive.ppm, files[part], map(tuple, geometry[part, :2].tolist())))
 
     return Contents({**index, "boxes": geometry[:, 2:]}, shapes, decode)
 

@@ -1,4 +1,4 @@
-"""A GTSRB zip, read in place: its members by number, and the HOG vectors in them."""
+"""A zip like GTSRB's, read in place: its members by number, and the images and vectors in them."""
 
 import io
 import re
@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from PIL.PpmImagePlugin import PpmImageFile
 
 from elmsign.arrays import Array
+from elmsign.datasets.store import FIX
 from elmsign.errors import DataError
 from elmsign.files import reading
 
-FIX = "Delete the archive, and download a sound copy."
+_MAX_IMAGE_BYTES = 2**22
 _BYTES_A_NUMBER = 64
 _NOT_NUMERIC = "is not numeric: it should have one finite number a line"
 # With one number a line, a comma can only be a decimal one. Any other byte becomes a "?".
@@ -64,6 +66,29 @@ class Zip:
                 return stream.read(member.file_size + 1)
         except Exception as error:  # zipfile and zlib share no narrower base class
             raise self.error(member, f"is damaged ({str(error)[:200] or 'cut short'})") from None
+
+    def ppm_size(self, member: zipfile.ZipInfo) -> tuple[int, int]:
+        """An image's width and height, by its header."""
+        with reading(self.path / member.filename, FIX), self._zip.open(member) as stream:
+            width, height = PpmImageFile(stream).size
+            if 3 * width * height > min(member.file_size, _MAX_IMAGE_BYTES):
+                raise ValueError(f"it is cut short, or oversized with {width}×{height} pixels")
+            return width, height
+
+    def ppm(self, member: zipfile.ZipInfo, size: tuple[int, int]) -> bytes:
+        """The RGB bytes of an image of that width and height."""
+        content = self.read(member, _MAX_IMAGE_BYTES)
+        try:
+            image = PpmImageFile(io.BytesIO(content))
+            # The header alone has been read so far, so a false size costs no memory.
+            # Pillow would ignore surplus bytes, which mean that the pixels have shifted.
+            if (image.mode, image.size) == ("RGB", size) and content.endswith(
+                raw := image.tobytes()
+            ):
+                return raw
+        except (SyntaxError, ValueError, OSError):  # Pillow's errors for a bad file
+            raise self.error(member, "is cut short, or not a PPM image") from None
+        raise self.error(member, f"is not {size[0]}×{size[1]} RGB bytes, as its annotation says")
 
     def vectors(self, members: Sequence[zipfile.ZipInfo], width: int) -> Array:
         """Members with one number a line, as a float32 matrix."""

@@ -113,7 +113,7 @@ def _usual(file: _File, stems: Sequence[str]) -> list[str]:
 
 
 def open_arrays(path: Path, reading: Reading) -> Dataset:
-    label_column, group_column = reading.label_column, reading.group_column
+    label_column, group_column = next(iter(reading.label_columns), None), reading.group_column
     if reading.like and reading.like.columns:
         raise DataError(f"{path} has no column names to match with the model's. Use a CSV table.")
     checksums = {path.name: file_digest(path)}

@@ -104,11 +104,12 @@ def _read(
 
 def open_table(path: Path, reading: Reading) -> Dataset:
     table, columns = read_table(path), reading.like.columns if reading.like else ()
-    names = (header := _header(table, reading.label_column)).cells
+    label = next(iter(reading.label_columns), None)
+    names = (header := _header(table, label)).cells
     usual = [name for name in names if key(name) in LABEL_NAMES]
     if not reading.label_column and len(usual) != 1:
         raise UsageError(f"Set label_column to a column of {path}. It has {examples(names, 20)}.")
-    texts, words = find_names([reading.label_column or usual[0]], names, path), []
+    texts, words = find_names([label or usual[0]], names, path), []
     # A table for a trained model may be a test set, which needs no groups.
     if reading.group_column and (not columns or key(reading.group_column) in map(key, names)):
         texts += find_names([reading.group_column], names, path)
