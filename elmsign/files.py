@@ -1,6 +1,7 @@
 """Files that appear whole or not at all, carry a format version, and keep text as text."""
 
 import csv
+import hashlib
 import json
 import os
 import secrets
@@ -70,6 +71,14 @@ def write_arrays(path: Path, arrays: Arrays, version: int) -> None:
     with replacing(path) as scratch, scratch.open("wb") as stream:
         named: dict[str, Any] = {"format_version": np.array(version), **arrays}
         np.savez(stream, **named)
+
+
+def fingerprint(arrays: Arrays) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(name.encode())
+        digest.update(np.ascontiguousarray(arrays[name]).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
 
 
 def as_text(cell: Any) -> Any:

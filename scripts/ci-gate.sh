@@ -15,11 +15,7 @@ elmsign() { "$python" -P -m elmsign "$@"; }
 # Exit code 1 means a failed gate and nothing else.
 stop() { exit $(($1 == 1 ? 3 : $1)); }
 
-gated=false
-for argument in "${@:2}"; do
-  case ${argument%%=*} in --min-accuracy | --min-class-accuracy | --baseline) gated=true ;; esac
-done
-$gated || fail 2 "Give a config and then at least one gate, such as: $0 half --min-accuracy 91%"
+(($# > 1)) || fail 2 "Give a config and then at least one gate, such as: $0 half --min-accuracy 91%"
 config=$1
 shift
 elmsign --version >&2 ||
@@ -28,6 +24,7 @@ elmsign --version >&2 ||
 needs=$("$python" "$(dirname "$0")/needs.py" "$config") || stop $?
 read -r command datasets <<<"$needs"
 [[ $command == train ]] || fail 2 "$config is a sweep. Give a config without grid and repeats."
+elmsign eval --check "$config" "$@" || stop $?
 if [[ -n $datasets ]]; then
   # shellcheck disable=SC2086  # built-in names, which hold no spaces
   elmsign download $datasets || stop $?

@@ -65,5 +65,6 @@ def test_a_sweep_keeps_its_cells(cli, stored):
         "--out",
         stored,
     )
-    assert read_csv(stored / "results.csv") == before
+    now = read_csv(stored / "results.csv")
+    assert [list(row.items())[: len(before[0])] for row in now] == [list(r.items()) for r in before]
     assert "synthetic data" in cli("report", stored).path.read_text(encoding="utf-8")

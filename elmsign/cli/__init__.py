@@ -20,6 +20,7 @@ from elmsign.version import VERSION
 COMMANDS = {
     "download": "download",
     "train": "train",
+    "inspect": "inspect",
     "eval": "evaluate",
     "predict": "predict",
     "sweep": "sweep",
@@ -52,9 +53,19 @@ class Commands(click.Group):
         module = COMMANDS.get(cmd_name)
         return import_module(f"elmsign.cli.{module}").command if module else None
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def _watched(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.exceptions.Exit:
+            raise
+        except BaseException:
+            if ctx.invoked_subcommand == "train":  # also where it failed on its options
+                import_module("elmsign.runs.folder").withdraw_default()
+            raise
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return self._watched(ctx)
         except (click.ClickException, click.exceptions.Exit):
             raise
         except KeyboardInterrupt:
@@ -73,9 +84,9 @@ class Commands(click.Group):
 
 class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
-        tqdm.write(record.getMessage(), file=sys.stderr)
+        # A bar can be on the screen only once tqdm is loaded, which takes a while.
+        write = sys.modules["tqdm"].tqdm.write if "tqdm" in sys.modules else print
+        write(record.getMessage(), file=sys.stderr)
 
 
 @click.group(

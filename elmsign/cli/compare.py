@@ -29,7 +29,7 @@ def command(folders: tuple[Path, ...], as_json: bool, data_dir: Path, runs_dir: 
 
 
 def describe(comparison: dict[str, Any]) -> str:
-    from elmsign.cli.summary import printable
+    from elmsign.progress import printable
     from elmsign.scoring.compare import side_by_side, verdict
 
     first, *others = comparison["runs"]

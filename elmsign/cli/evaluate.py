@@ -1,11 +1,16 @@
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
 from elmsign.cli import options
 
 GATE_FAILED = 1
+
+
+def gate(flag: str, value: str, meaning: str, kind: Any = str) -> Any:
+    return click.option(flag, metavar=value, help=meaning, type=kind, multiple=True)
 
 
 @click.command(
@@ -18,10 +23,18 @@ GATE_FAILED = 1
 @click.option("--data", metavar="PATH", help="Score on this data, not on the run's test rows.")
 @click.option("--out", type=options.PATH, help="Folder for the results.  [default: the run]")
 @options.json_option
-@click.option("--min-accuracy", metavar="A", help="Fail below this accuracy: 0.91 or 91%.")
-@click.option("--min-class-accuracy", metavar="A", help="Fail if any class is below this.")
-@click.option("--baseline", type=options.PATH, metavar="RUN|FILE", help="A run or metrics.json.")
-@click.option("--max-drop", metavar="D", help="Fail past this drop from --baseline.  [default: 0]")
+@gate("--min-accuracy", "A", "Fail below this accuracy: 0.91 or 91%.")
+@gate("--min-class-accuracy", "A", "Fail if any class is below this.")
+@gate("--baseline", "RUN|FILE", "A run or metrics.json.", options.PATH)
+@gate("--max-drop", "D", "Fail past this drop from --baseline.  [default: 0]")
+@gate("--max-class-drop", "D", "Fail if any class drops further from --baseline.")
+@gate("--max-rmse", "X", "Fail above this error of a regression.", float)
+@gate("--min-r2", "X", "Fail below this R² of a regression.", float)
+@gate("--min-map", "X", "Fail below this mean average precision of a detector.")
+@click.option(
+    "--allow-seen", is_flag=True, help="Judge even if the model was trained on test rows."
+)
+@click.option("--check", metavar="CONFIG", help="Only check the gates for a run of this config.")
 @click.option("--predictions", type=options.PATH, help="Score this file from another model.")
 @click.option("--dataset", metavar="NAME", help="The data set that --predictions is for.")
 @click.option("--label-column", metavar="NAME", help="The labels, if --dataset is a table.")
@@ -32,27 +45,24 @@ def command(
     data: str | None,
     out: Path | None,
     as_json: bool,
-    min_accuracy: str | None,
-    min_class_accuracy: str | None,
-    baseline: Path | None,
-    max_drop: str | None,
+    allow_seen: bool,
+    check: str | None,
     predictions: Path | None,
     dataset: str | None,
     label_column: str | None,
     data_dir: Path,
     runs_dir: Path,
+    **limits: tuple[Any, ...],
 ) -> None:
     """Score a run, by default the last one trained from this folder."""
-    from elmsign.cli.summary import describe, describe_gate
+    from elmsign.cli.summary import describe
+    from elmsign.progress import printable
     from elmsign.scoring.evaluate import evaluate, evaluate_predictions
-    from elmsign.scoring.gates import LARGEST_BARE_DROP, Gates, parse_share
+    from elmsign.scoring.gates import describe_gate
 
-    gates = Gates(
-        parse_share("--min-accuracy", min_accuracy),
-        parse_share("--min-class-accuracy", min_class_accuracy),
-        baseline,
-        parse_share("--max-drop", max_drop, LARGEST_BARE_DROP),
-    )
+    gates = _gates(limits, allow_seen)
+    if check:
+        return _check(gates, check, misplaced=run or predictions or dataset or label_column)
     if predictions is None:
         if dataset or label_column:
             raise click.UsageError("--dataset and --label-column need --predictions. Use --data.")
@@ -73,7 +83,34 @@ def command(
             gates=gates,
         )
     click.echo(json.dumps(result.metrics, indent=2) if as_json else describe(result))
-    for gate in result.metrics["gates"]:
-        click.echo(describe_gate(gate), err=True)
+    for verdict in result.metrics["gates"]:
+        click.echo(printable(describe_gate(verdict)), err=True)
     if not result.passed:
         raise click.exceptions.Exit(GATE_FAILED)
+
+
+def _gates(limits: dict[str, tuple[Any, ...]], allow_seen: bool) -> Any:
+    """Of a gate that is given twice, the stricter holds."""
+    from elmsign.scoring.gates import LARGEST_BARE_DROP, Gates, flag, parse_share
+
+    if len(baselines := set(limits.pop("baseline"))) > 1:
+        raise click.UsageError("--baseline is given twice. Run eval once for each baseline.")
+    values: dict[str, Any] = {"baseline": next(iter(baselines), None)}
+    for name, given in limits.items():
+        largest = LARGEST_BARE_DROP if name.endswith("drop") else 1
+        each: list[Any] = [
+            parse_share(flag(name), v, largest) if isinstance(v, str) else v for v in given
+        ]
+        for value in each:
+            Gates(**values | {name: value})
+        values[name] = (max if name.startswith("min") else min)(each, default=None)
+    return Gates(**values, allow_seen=allow_seen)
+
+
+def _check(gates: Any, config: str, misplaced: object) -> None:
+    from elmsign.config.loading import load_config
+
+    if misplaced or not gates.given:
+        raise click.UsageError("--check takes at least one gate, and no RUN or --predictions.")
+    gates.check_task(load_config(config).task)
+    gates.read_baseline()

@@ -8,32 +8,35 @@ from elmsign.cli import options
 from elmsign.errors import DataError
 
 
-@click.command("predict", epilog="\b\nExample:\n  elmsign predict sign.jpg photos --top 3")
+@click.command(
+    "predict",
+    epilog="\b\nExample:\n  elmsign predict sign.jpg photos --top 3\n  elmsign predict new.csv",
+)
 @click.argument("paths", metavar="PATH...", type=options.PATH, nargs=-1, required=True)
 @click.option("--run", type=options.PATH, help="The run to use.  [default: the last from here]")
-@click.option("--top", type=click.IntRange(1), default=1, metavar="K", help="Classes an image.")
+@click.option("--top", type=click.IntRange(1), default=1, metavar="K", help="Classes a row.")
 @options.json_option
 @options.runs_dir_option
 def command(
     paths: tuple[Path, ...], run: Path | None, top: int, as_json: bool, runs_dir: Path
 ) -> None:
-    """Classify images of cropped signs, given as files or folders."""
+    """Classify pictures of signs, as files or folders, or apply a run to a table or an array."""
     from elmsign.files import print_csv
     from elmsign.runs.folder import open_run
-    from elmsign.runs.predict import COLUMNS, predict
+    from elmsign.runs.predict import predict
 
-    results = predict(open_run(run, runs_dir), paths, top)
+    columns, results = predict(open_run(run, runs_dir), paths, top)
     found, failed = [], False
     if not as_json:
-        print_csv(sys.stdout, [COLUMNS])
+        print_csv(sys.stdout, [columns])
     for result in results:
         if isinstance(result, DataError):
             click.echo(f"Error: {result}", err=True)
             failed = True
         elif as_json:
-            found.append(result)
+            found.append(dict(zip(columns, result, strict=True)))
         else:
-            print_csv(sys.stdout, [list(result.values())])
+            print_csv(sys.stdout, [result])
     if as_json:
         click.echo(json.dumps(found, indent=2))
     if failed:

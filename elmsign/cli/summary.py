@@ -3,21 +3,44 @@
 from typing import Any
 
 from elmsign.datasets.rows import marks
+from elmsign.progress import printable
 from elmsign.scoring.evaluate import Evaluation
+from elmsign.scoring.metrics import Scores
 
 LISTED = 3
 
 
-def printable(text: str) -> str:
-    """Users' names may hold control characters, which a terminal would act on."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def describe(result: Evaluation) -> str:
-    m, scores = result.metrics, result.scores
-    low, high = m["accuracy_interval"]
+    m, seen = result.metrics, result.metrics.get("seen_rows")
     on = m["scored_on"]
     rows = "test rows" if on == "test" else f"rows in {on}" if on.startswith("fold ") else "rows"
+    sections = {
+        "Run": [m["run"] + (f", fitted by {m['engine']}" if m["engine"] else "")],
+        "Data": [f"{m['test_rows']:,} {rows} of {m['dataset']}" + marks(m["origin"], m["note"])],
+        "Seen": [
+            f"{seen:,} of them ({seen / m['test_rows']:.1%}) are rows that the model was trained on"
+        ]
+        if seen
+        else ["unknown: this older run cannot tell which rows it was trained on"]
+        * (seen is None and bool(m["engine"])),
+        **(_regression(m) if m["task"] == "regression" else _classification(m, result.scores)),
+        "Files": [str(result.folder)],
+    }
+    return "\n".join(
+        f"{'' if number else title:12}{printable(line)}"
+        for title, lines in sections.items()
+        for number, line in enumerate(lines)
+    )
+
+
+def _regression(m: dict[str, Any]) -> dict[str, list[str]]:
+    form = "RMSE {rmse:,.6g}, MAE {mae:,.6g}, R² {r2:.4f}".format
+    each = [f"{name}: {form(**own)}" for name, own in m["targets"].items()]
+    return {"Error": [f"mean: {form(**m)}"] * (len(each) > 1) + each}
+
+
+def _classification(m: dict[str, Any], scores: Scores) -> dict[str, list[str]]:
+    low, high = m["accuracy_interval"]
     names = [
         name if name == str(i) else f"{name} [{i}]"
         for i, name in zip(scores.class_ids, scores.class_names, strict=True)
@@ -29,9 +52,7 @@ def describe(result: Evaluation) -> str:
             "The interval assumes independent rows. Frames of one sign, like any rows",
             "of one group, are near copies, so the real uncertainty is larger.",
         ]
-    sections = {
-        "Run": [m["run"] + (f", fitted by {m['engine']}" if m["engine"] else "")],
-        "Data": [f"{m['test_rows']:,} {rows} of {m['dataset']}" + marks(m["origin"], m["note"])],
+    return {
         "Accuracy": [
             f"{m['accuracy']:.2%}, 95% interval {low:.2%} to {high:.2%}",
             *caveat,
@@ -49,22 +70,4 @@ def describe(result: Evaluation) -> str:
             f"{count:5}×  {names[true]} read as {names[said]}"
             for true, said, count in scores.commonest_confusions(LISTED)
         ],
-        "Files": [str(result.folder)],
     }
-    return "\n".join(
-        f"{'' if number else title:12}{printable(line)}"
-        for title, lines in sections.items()
-        for number, line in enumerate(lines)
-    )
-
-
-def describe_gate(gate: dict[str, Any]) -> str:
-    subject = {
-        "min_accuracy": "the accuracy",
-        "min_class_accuracy": f"the accuracy of class {gate.get('weakest_class')}",
-        "max_drop": "the drop from the baseline",
-    }[gate["gate"]]
-    return printable(
-        f"Gate {'passed' if gate['passed'] else 'FAILED'}: {subject} is {gate['value']:.3%}, "
-        f"and --{gate['gate'].replace('_', '-')} is {gate['limit']:.3%}."
-    )

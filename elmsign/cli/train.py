@@ -1,3 +1,4 @@
+from inspect import signature
 from pathlib import Path
 
 import click
@@ -31,25 +32,25 @@ def command(
     runs_dir: Path,
 ) -> None:
     """Fit a model, and print its run folder."""
-    if not (config or settings):
+    if not (config or settings or continue_from):
         raise click.UsageError("Give --config FILE|PRESET, such as half.yaml, or --set KEY=VALUE.")
-    from elmsign.config.loading import ConfigSource, load_config, parse_assignments
+    from elmsign.config.loading import parse_assignments
     from elmsign.runs.folder import open_run
     from elmsign.runs.train import train
 
-    source: ConfigSource = config
     overrides = parse_assignments(settings)
     if continue_from:
-        earlier = open_run(continue_from, runs_dir)
-        source = config or earlier.config.changed(forget=0.0)
-        overrides["continue_from"] = earlier.folder
+        overrides["continue_from"] = open_run(continue_from, runs_dir).folder
+    for key in overrides.keys() & signature(train).parameters.keys() - {"settings"}:
+        raise click.UsageError(f"--set: unknown key `{key}`. It is an option: see --help.")
     folder = train(
-        load_config(source, overrides),
+        config,
         out=out,
         data_dir=data_dir,
         runs_dir=runs_dir,
         overwrite=overwrite,
         resume=resume,
         scheduler=scheduler,
+        **overrides,
     )
     click.echo(folder)

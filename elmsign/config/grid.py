@@ -44,7 +44,7 @@ class Grid:
 def as_word(value: Any) -> str:
     """A config value as a user would write it."""
     if isinstance(value, tuple):
-        return ",".join(value)
+        return ",".join(":".join(map(str, v)) if isinstance(v, tuple) else str(v) for v in value)
     if isinstance(value, float):
         return f"{value:.15g}"
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -1,6 +1,7 @@
 """Read a config from YAML, presets and --set, and write it back."""
 
 import difflib
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +17,15 @@ from elmsign.fit import rules
 
 MAX_BYTES = 2**20
 SWEEP_KEYS = ("grid", "repeats")
+_DATA_KEYS = ("dataset", "test_dataset")
+_LIST_KEYS = (
+    "label_column",
+    "ignore_columns",
+    "input_columns",
+    "categories",
+    "class_names",
+    "layers",
+)
 _PACKAGE = Path(__file__).parents[1]
 PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "configs"
 
@@ -70,7 +80,7 @@ def find(name: str | os.PathLike[str]) -> Path:
 
 def _located(key: str, value: Any, base: Path, where: object) -> Any:
     """A path made absolute, since a run is evaluated and repeated from other folders."""
-    if key not in ("dataset", "test_dataset", "continue_from"):
+    if key not in (*_DATA_KEYS, "continue_from", "label_file", "class_names"):
         return value
     if isinstance(value, list):
         return [_located(key, v, base, where) if isinstance(v, str) else v for v in value]
@@ -81,7 +91,7 @@ def _located(key: str, value: Any, base: Path, where: object) -> Any:
             raise UsageError(f"{where}: no data set is named. Give a built-in name or a path.")
         return value
     path = base / Path(value).expanduser()
-    if key != "continue_from" and isinstance(value, str):
+    if key in _DATA_KEYS and isinstance(value, str):
         if value in KINDS or (value.lower() in KINDS and not path.exists()):
             return value.lower()
         if value == path.stem and not path.exists():
@@ -136,7 +146,9 @@ def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise UsageError(f"--set {assignment} has no value. Write it as KEY=VALUE.")
-        structured = _spelled(key) in ("banks", "grid")
+        structured = _spelled(key) in ("banks", "grid") or (
+            _spelled(key) in _LIST_KEYS and text.startswith(("[", "{"))
+        )
         values[_spelled(key)] = _parse(text, f"--set {key}") if structured else text
     return values
 
@@ -154,6 +166,10 @@ def checked(c: Config) -> Config:
         raise UsageError(
             "`forget` applies to an earlier run's rows. "
             "Add --continue-from RUN, or remove `forget`."
+        )
+    if isinstance(c.label_column, tuple) and c.task != "regression":
+        raise UsageError(
+            "A classification has one `label_column`. Name one, or set `task: regression`."
         )
     if c.per_class and c.test_dataset:
         raise UsageError("`per_class` and `test_dataset` both choose the test rows. Remove one.")
@@ -173,7 +189,7 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
 def as_settings(config: Config) -> dict[str, Any]:
     """Every value that is set and that the method reads, as plain JSON types."""
     values = config.model_dump(exclude=set(rules.foreign_keys(config)), exclude_none=True)
-    values["banks"] = list(config.banks)
+    values = json.loads(json.dumps(values))  # lists for tuples
     if config.features != "fields":
         del values["banks"]
     return values | ({"C": "inf"} if float("inf") == config.C else {})

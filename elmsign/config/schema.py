@@ -1,9 +1,10 @@
 """The config keys: those about the rows, and the learner's. docs/config.md describes them."""
 
 import re
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from elmsign.fit.settings import OPTIONAL, WORD, Count, Settings, Share, key
 
@@ -15,18 +16,62 @@ def _fold(text: str) -> str:
     return f"{int(found[1])}/{int(found[2])}"
 
 
+def _pattern(text: str) -> str:
+    try:
+        if re.compile(text).groups:
+            return text
+    except re.error:
+        pass
+    raise ValueError(r"a regular expression with the group in brackets, such as (.*)_\d+")
+
+
+def _names(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
+def _one_or_more(value: Any) -> Any:
+    return value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
+
+
+def _pairs(value: Any) -> Any:
+    return list(value.items()) if isinstance(value, Mapping) else value
+
+
+Text = Annotated[str | None, OPTIONAL]
+Names = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_names)]
+
+
 class _Rows(BaseModel):
     dataset: str = key("gtsrb-hog", "the name of a data set, or a path")
-    test_dataset: Annotated[str | None, OPTIONAL] = key(None, "a data set's name, or a path")
-    label_column: Annotated[str | None, OPTIONAL] = key(None, "the name of a column")
-    group_column: Annotated[str | None, OPTIONAL] = key(None, "the name of a column")
+    test_dataset: Text = key(None, "a data set's name, or a path")
+    task: Annotated[Literal["classification", "regression", "detection"], WORD] = key(
+        "classification", "classification, regression or detection"
+    )
+    label_column: Annotated[
+        str | tuple[str, ...] | None, BeforeValidator(_one_or_more), OPTIONAL
+    ] = key(None, "a column's name or position, or for a regression a list of them")
+    label_file: Text = key(None, "a path")
+    group_column: Text = key(None, "the name of a column")
+    group_pattern: Annotated[Annotated[str, AfterValidator(_pattern)] | None, OPTIONAL] = key(
+        None, "a regular expression"
+    )
+    weight_column: Text = key(None, "the name of a column")
+    ignore_columns: Annotated[Names | None, OPTIONAL] = key(None, "a list of columns")
+    input_columns: Annotated[Names | None, OPTIONAL] = key(None, "a list of columns")
+    categories: Annotated[
+        Annotated[Literal["auto"], WORD] | Names | None, Field(union_mode="left_to_right"), OPTIONAL
+    ] = key(None, "auto, or a list of columns")
+    class_names: Annotated[
+        str | tuple[tuple[int, str], ...] | None, BeforeValidator(_pairs), OPTIONAL
+    ] = key(None, "a map from ids to names, or the path of a table of both")
     test_fraction: Annotated[float, Field(gt=0, lt=1)] = key(0.2, "above 0 and below 1")
     subset: Annotated[Literal["all", "even-frames"] | Annotated[Share, Field(gt=0)], WORD] = key(
         "all", "all, even-frames, or a fraction above 0 and at most 1"
     )
+    frames: Annotated[Count | None, OPTIONAL] = key(None, "a whole number from 1")
     per_class: Annotated[Count | None, OPTIONAL] = key(None, "a whole number from 1")
     fold: Annotated[Annotated[str, AfterValidator(_fold)] | None, OPTIONAL] = key(None, "K/N")
-    continue_from: Annotated[str | None, OPTIONAL] = key(None, "the folder of a run")
+    continue_from: Text = key(None, "the folder of a run")
 
 
 class Config(Settings, _Rows):

@@ -16,13 +16,14 @@ _SUBSET, _FOLD, _PER_CLASS, _TEST = range(1, 5)
 def _shuffled_groups(rows: Rows, seed: int, purpose: int) -> Iterator[tuple[int, list[Array]]]:
     """Each class with its groups in random order, a group being the positions of its rows.
 
-    A group that spans classes goes with its rarest one.
+    A group that spans classes goes with its rarest one, and one without labels is left out.
     """
-    rarity = np.bincount(rows.labels)[rows.labels]
+    rarity = np.where(rows.labels < 0, len(rows), np.bincount(rows.labels + 1)[rows.labels + 1])
     order = np.lexsort((rarity, rows.groups))
     by_class: dict[int, list[Array]] = {}
     for group in np.split(order, np.flatnonzero(np.diff(rows.groups[order])) + 1):
         by_class.setdefault(int(rows.labels[group[0]]), []).append(group)
+    by_class.pop(-1, None)
     for label, groups in sorted(by_class.items()):
         # By first row, so that the draw does not depend on how a reader numbers its groups.
         groups.sort(key=lambda group: group[0])
@@ -50,7 +51,16 @@ def subset(rows: Rows, which: str | float, seed: int) -> Rows:
     kept: list[Array] = []
     for _, groups in _shuffled_groups(rows, seed, _SUBSET):
         kept += groups[: max(1, round(which * len(groups)))]
-    return rows.take(_mask(rows, kept))
+    return rows.take(_mask(rows, kept) | (rows.labels < 0))
+
+
+def some_frames(rows: Rows, count: int) -> Rows:
+    """At most `count` evenly spaced rows of each group."""
+    order = np.lexsort((rows.index if rows.frames is None else rows.frames, rows.groups))
+    _, starts, sizes = np.unique(rows.groups[order], return_index=True, return_counts=True)
+    place, size = np.arange(len(rows)) - starts.repeat(sizes), sizes.repeat(sizes)
+    before, after = ((2 * p * count + size) // (2 * size) for p in (place, place + 1))
+    return rows.take(np.sort(order[after > before]))
 
 
 def fold_numbers(rows: Rows, folds: int, seed: int) -> Array:
@@ -63,11 +73,17 @@ def fold_numbers(rows: Rows, folds: int, seed: int) -> Array:
     return numbers
 
 
-def split_by_share(rows: Rows, share: float, seed: int) -> tuple[Rows, Rows]:
-    """Training and test rows: `share` of each class's groups, but never all, go to the test."""
+def split_by_share(
+    rows: Rows, share: float, seed: int, barred: Array | None = None
+) -> tuple[Rows, Rows]:
+    """Training and test rows: `share` of each class's groups, but never all, go to the test.
+
+    Groups with a `barred` row never do.
+    """
     held: list[Array] = []
     for _, groups in _shuffled_groups(rows, seed, _TEST):
-        held += groups[: min(max(1, round(share * len(groups))), len(groups) - 1)]
+        free = groups if barred is None else [group for group in groups if not barred[group].any()]
+        held += free[: min(max(1, round(share * len(groups))), len(groups) - 1)]
     test = _mask(rows, held)
     return rows.take(~test), rows.take(test)
 
@@ -94,4 +110,5 @@ def split_per_class(rows: Rows, count: int, seed: int) -> tuple[Rows, Rows]:
                 f"{sum(map(len, groups))} rows in {len(groups)} groups. Lower `per_class`."
             )
         test += rest
-    return rows.take(_mask(rows, train)), rows.take(_mask(rows, test))
+    held = _mask(rows, test)
+    return rows.take(_mask(rows, train) | (rows.labels < 0) & ~held), rows.take(held)

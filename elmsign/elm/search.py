@@ -7,7 +7,6 @@ from functools import cache
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 
 from elmsign.arrays import Array
 from elmsign.elm.methods import Method, Parameters
@@ -74,23 +73,32 @@ def choose(
     labels: Array,
     weights: Array,
     patience: int,
+    note: Callable[[Parameters, float, float], None] = lambda *_: None,
 ) -> tuple[Parameters, Array]:
     """Walk each free parameter while the held-out errors fall; squared error breaks ties.
 
     A direction is given up after `patience` steps without gain. Returns the best parameters and
-    their `outputs`, (n, M), for the held-out rows with these labels and weights.
+    their `outputs`, (n, M), for the held-out rows with these labels and weights. `note` is told
+    each trial's share of errors and mean squared error.
     """
 
+    leader: dict[tuple[float, float], Array] = {}
+
     @cache
-    def trial(p: Parameters) -> tuple[tuple[float, float], Array | None]:
+    def trial(p: Parameters) -> tuple[float, float]:
         try:
             Y = outputs(p)
         except SingularError:
-            return (math.inf, math.inf), None
+            return math.inf, math.inf
         errors = weights @ (Y.argmax(axis=1) != labels) if labels.ndim == 1 else 0
         squares = weights @ ((Y - targets(labels, Y.shape[1])) ** 2).sum(axis=1)
         # Rounded, so that noise in the last digits does not lead the walk along a plateau.
-        return (float(f"{errors:.9g}"), float(f"{squares:.5g}")), Y
+        loss = float(f"{errors:.9g}"), float(f"{squares:.5g}")
+        note(p, errors / weights.sum(), squares / weights.sum() / Y.shape[1])
+        if not leader or loss < min(leader):  # with many classes, outputs are too large to keep all
+            leader.clear()
+            leader[loss] = Y
+        return loss
 
     def walk(best: Parameters, name: str) -> Parameters:
         origin = best
@@ -98,9 +106,9 @@ def choose(
             misses = 0
             for value in _steps(name, getattr(origin, name), direction):
                 p = replace(origin, **{name: value})
-                if trial(p)[0] < trial(best)[0]:
+                if trial(best) > trial(p):
                     best, misses = p, 0
-                elif trial(best)[1] is not None and (misses := misses + 1) >= patience:
+                elif trial(best)[1] < math.inf and (misses := misses + 1) >= patience:
                     break
             if best != origin and patience == 1:
                 break
@@ -111,7 +119,7 @@ def choose(
     for _ in range(MOST_ROUNDS if len(free) > 1 else 1):
         for name in free:
             best = walk(best, name)
-    Y = trial(best)[1]
+    Y = leader.get(trial(best))
     return best, outputs(best) if Y is None else Y
 
 
@@ -120,10 +128,11 @@ def temperature(Y: Array, labels: Array) -> float:
 
     The labels are smoothed by one pseudo-error, so that τ stays above 0 when no row is wrong.
     """
-    doubt = 1 / (len(labels) + 2)
+    doubt, below = 1 / (len(labels) + 2), Y - Y.max(axis=1, keepdims=True)
 
     def loss(log_tau: float) -> float:
-        logs = log_softmax(Y / math.exp(log_tau), axis=1)
+        logs = below / math.exp(log_tau)
+        logs -= np.log(np.exp(logs).sum(axis=1, keepdims=True))
         return float(-(1 - doubt) * logs[np.arange(len(Y)), labels].mean() - doubt * logs.mean())
 
     return math.exp(minimize_scalar(loss, bounds=(-10, 5), method="bounded").x)

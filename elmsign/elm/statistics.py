@@ -9,7 +9,7 @@ from elmsign.arrays import Array, Arrays, prefixed, unprefixed
 from elmsign.elm.hidden import Layer, no_layer
 from elmsign.engines.base import Sums
 from elmsign.engines.choice import Engine
-from elmsign.engines.cholesky import square
+from elmsign.engines.cholesky import product, square
 
 
 class Moments:
@@ -90,7 +90,7 @@ class Projected:
 
     @cached_property
     def within(self) -> Array:
-        return self.W.T @ self.X.within @ self.W
+        return product(self.W.T, product(self.X.within, self.W))
 
     @cached_property
     def between(self) -> Array:
@@ -153,11 +153,9 @@ class Statistics:
 
 
 def carried_over(state: Arrays, classes: int, forget: float) -> dict[str, Array]:
-    """A float engine's state with room for new classes, less the share that is forgotten."""
-    kept = {key: array * (1 - forget) for key, array in state.items()}
+    """A state with room for new classes, less the share that is forgotten, which needs floats."""
+    kept = {key: array * (1 - forget) if forget else array for key, array in state.items()}
     for key, array in kept.items():
-        if not key.endswith("scatter"):
-            kept[key] = np.concatenate(
-                [array, np.zeros((max(classes - len(array), 0), *array.shape[1:]))]
-            )
+        if not key.endswith(("scatter", "gram")) and classes > len(array):
+            kept[key] = np.pad(array, [(0, classes - len(array)), (0, 0)][: array.ndim])
     return kept

@@ -25,6 +25,13 @@ def pixels_and_boxes(pictures: Array) -> tuple[list[Array], Array]:
     return [picture.pixels for picture in pictures], boxes
 
 
+def shrunk(picture: Picture, large: int) -> Picture:
+    """A picture with a side past `large`, at a whole fraction of its size: half that or less."""
+    if (side := max(picture.pixels.shape[:2])) <= large or picture.box is not None:
+        return picture
+    return Picture(np.asarray(Image.fromarray(picture.pixels).reduce(-(-2 * side // large))))
+
+
 def crop_whole(pictures: Array, warps: Array, side: int) -> Array:
     """Whole pictures, by plain bilinear sampling without anti-aliasing."""
     images = [picture.pixels for picture in pictures]

@@ -7,20 +7,23 @@ import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.datasets.rows import Rows
-from elmsign.datasets.splits import fold_numbers
+from elmsign.datasets.splits import NEVER_HELD, fold_numbers
 from elmsign.elm.hidden import Layer
 from elmsign.elm.methods import class_weights
 from elmsign.elm.missing import fit_gaussian
 from elmsign.elm.readout import Readout
 from elmsign.elm.scaling import measure_scaling
+from elmsign.elm.wild import tame_limits
 from elmsign.engines.integer_products import TOP
 from elmsign.features import SAMPLE_ROWS, fit_extractor, plan_jitter
 from elmsign.features.alignment import Regress
-from elmsign.fit.plan import CHUNK_ROWS, FEW_ROWS, FOLDS, Plan
+from elmsign.features.crops import shrunk
+from elmsign.fit.plan import CHUNK_ROWS, FEW_ROWS, FOLDS, LARGE_SIDE, Plan
 from elmsign.machine import in_parallel
 from elmsign.model.member import Encoder, Member
+from elmsign.progress import listed, log
 
-PICTURES_AT_ONCE = 64
+PICTURES_AT_ONCE = 32
 SAMPLE_VALUES = 500_000
 """The Gaussian is fitted to about this many values, but to 1,000 rows at least."""
 
@@ -129,27 +132,63 @@ def _telling_rows(rows: Rows, seed: int) -> Array:
     return np.concatenate(parts)
 
 
+def _limits(rows: Rows) -> Array | None:
+    """The limits that wild cells are held to, with a word on the first of those."""
+    chunks, found = chunks_of(np.arange(len(rows))), []
+    if (limits := tame_limits(map(rows.read, chunks), len(rows))) is None:
+        return None
+    for chunk in chunks:
+        X = rows.read(chunk)
+        for r, k in np.argwhere((limits[0] > X) | (limits[1] < X)):
+            column = repr(rows.schema.columns[k]) if rows.schema.columns else k + 1
+            found.append(f"{X[r, k]:g} in data row {rows.names[chunk[r]]}, column {column}")
+    log.warning(
+        "Far outside its column, and so counted as the column's nearest other value: %s. "
+        "If that means unknown, empty the cell.",
+        listed((f"({cell})" for cell in found), 3),
+    )
+    return limits
+
+
+def _small_pictures(rows: Rows, which: Array) -> Array:
+    """These pictures, all held at once, and so with the large ones shrunk."""
+    pictures = np.empty(len(which), object)
+
+    def read(part: slice) -> None:
+        pictures[part] = [shrunk(picture, LARGE_SIDE) for picture in rows.read(which[part])]
+
+    in_parallel(read, len(which), 16)
+    return pictures
+
+
 def fit_encoder(rows: Rows, plan: Plan, number: int, seed: int, regress: Regress) -> Encoder:
     """Filters, whitening, the filling of gaps and scaling, from the training rows alone."""
     c, extractor, scaling = plan.settings, None, None
     if rows.schema.kind == "images":
-        sample = rows.read(
-            np.sort(np.random.default_rng(seed).permutation(len(rows))[:SAMPLE_ROWS])
+        sample = _small_pictures(
+            rows, np.sort(np.random.default_rng(seed).permutation(len(rows))[:SAMPLE_ROWS])
         )
         extractor = fit_extractor(str(c.features), c.banks[number], sample, seed, regress)
-    gaussian = fit_gaussian(_telling_rows(rows, seed)) if rows.schema.kind == "table" else None
+    limits = gaussian = None
+    if rows.schema.kind == "table" and not c.nodes.direct:
+        limits, values = _limits(rows), _telling_rows(rows, seed)
+        gaussian = fit_gaussian(values if limits is None else np.clip(values, *limits))
     if c.scale != "none":
-        raw = Encoder(extractor, None, "float64", gaussian=gaussian)
-        chunks = (raw(rows.read(chunk)) for chunk in chunks_of(np.arange(len(rows))))
+        raw = Encoder(extractor, None, "float64", gaussian=gaussian, limits=limits)
+        chunks = map(Feed(rows, raw, rows.labels).read, chunks_of(np.arange(len(rows))))
         scaling = measure_scaling(str(c.scale), chunks)
     targets = None if rows.targets is None else measure_scaling("standard", [rows.targets])
     dtype = "float64" if plan.engine.precision == "float64" else "float32"
-    return Encoder(extractor, scaling, dtype, targets, gaussian, c.nodes.by_distance)
+    return Encoder(extractor, scaling, dtype, targets, gaussian, c.nodes.by_distance, limits)
 
 
-def make_feed(rows: Rows, plan: Plan, encoder: Encoder, seed: int) -> Feed:
+def make_feed(
+    rows: Rows, plan: Plan, encoder: Encoder, seed: int, seen: Array | None = None
+) -> Feed:
     c = plan.settings
     folds, warps, weights = fold_numbers(rows, FOLDS, c.seed), None, None
+    if seen is not None:
+        folds[np.isin(rows.groups, rows.groups[seen])] = NEVER_HELD
     if c.augment:
         mirrored = rows.schema.classes.mirrored if c.mirror else None
         sources, labels, jitter = plan_jitter(rows.labels, c.augment, seed, mirrored)

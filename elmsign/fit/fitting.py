@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -12,9 +12,10 @@ from elmsign.datasets.rows import Rows, Schema, rows_of
 from elmsign.elm import search
 from elmsign.elm.hidden import DIRECT, Drawing, draw_layer
 from elmsign.elm.search import Request
-from elmsign.elm.statistics import Statistics, carried_over
+from elmsign.elm.statistics import Statistics
 from elmsign.errors import SingularError
 from elmsign.features import view_warps
+from elmsign.fit.earlier import Earlier, member_state
 from elmsign.fit.feed import fit_encoder, make_feed
 from elmsign.fit.observer import Observer
 from elmsign.fit.plan import Plan, plan_fit
@@ -27,14 +28,6 @@ from elmsign.progress import log
 
 
 @dataclass(frozen=True)
-class Earlier:
-    """The model and the statistics that an online fit goes on from."""
-
-    model: Model
-    state: Arrays
-
-
-@dataclass(frozen=True)
 class Fit:
     model: Model
     parameters: list[dict[str, float]]
@@ -42,6 +35,8 @@ class Fit:
     engine: str
     state: Arrays | None
     """The statistics, if they are to be kept."""
+    validation: list[list[dict[str, float | None]]]
+    """For each ELM, the values that `auto` tried, with their held-out errors."""
 
 
 def fit(
@@ -54,7 +49,12 @@ def fit(
     calibrate: bool = True,
 ) -> Fit:
     """Fit a model. With `earlier`, the rows' classes must begin with those of its model."""
-    plan = plan_fit(rows, settings, primal=spread is not None, calibrate=calibrate)
+    plan = plan_fit(rows, settings, primal=spread is not None, calibrate=calibrate, earlier=earlier)
+    if plan.too_coarse:
+        log.warning(
+            "With these inputs, int8 rounds away much of what tells the rows apart, so it may "
+            "score far below float64. Use `precision: auto`."
+        )
     (result,) = fit_each(rows, [plan], observer or Observer(), earlier, spread)
     if isinstance(result, SingularError):
         raise result
@@ -94,9 +94,15 @@ class _Solving:
     member: Member | None = None
     engine: str = ""
     error: SingularError | None = None
+    tried: list[dict[str, float | None]] = field(default_factory=list)
+
+    def note(self, p: object, errors: float, squares: float) -> None:
+        values = {key: getattr(p, key) for key in self.request.free}
+        self.tried += [values | {"error": errors, "squared_error": squares}] if values else []
 
     def arrays(self) -> dict[str, Array]:
         arrays = {"values": np.array(json.dumps(self.request.values))}
+        arrays["tried"] = np.array(json.dumps(self.tried))
         if self.held_outputs is not None:
             arrays |= {"held_outputs": self.held_outputs, "held_labels": np.array(self.held_labels)}
         if self.member:
@@ -105,6 +111,7 @@ class _Solving:
 
     def restore(self, saved: Arrays) -> None:
         self.request = replace(self.request, values=json.loads(str(saved["values"])))
+        self.tried = json.loads(str(saved.get("tried", "[]")))
         self.held_outputs, self.held_labels = saved.get("held_outputs"), saved.get("held_labels")
         if "engine" in saved:
             self.member = load_member(unprefixed("member", saved))
@@ -126,7 +133,7 @@ class _Pass:
     observer: Observer
     earlier: Earlier | None
     spread: Spread | None
-    state: Arrays | None = None
+    state: dict[str, Array] = field(default_factory=dict)
 
     def _problem(self, number: int) -> Primal | Dual:
         plan, rows, earlier = self.plans[0], self.rows, self.earlier
@@ -134,7 +141,7 @@ class _Pass:
         seed = int(np.random.SeedSequence([c.seed, number]).generate_state(1)[0])
         with self.observer.phase("set-up"):
             encoder = before.encoder if before else fit_encoder(rows, plan, number, seed, regress)
-            feed = make_feed(rows, plan, encoder, seed)
+            feed = make_feed(rows, plan, encoder, seed, earlier.seen if earlier else None)
         with self.observer.phase("rows"):
             X = feed.read(np.arange(len(feed))) if plan.dual else None
         with self.observer.phase("set-up"):
@@ -151,7 +158,9 @@ class _Pass:
         empty = partial(
             Statistics, layer, schema.outputs, plan.engine, with_inputs, bool(schema.targets)
         )
-        state = carried_over(earlier.state, schema.outputs, c.forget) if earlier else None
+        state = (
+            earlier.state_for(number, plan.engine, schema.outputs, c.forget) if earlier else None
+        )
         return Primal(feed, layer, empty, plan.most_held_out, self.observer, state, self.spread)
 
     def fit_member(self, number: int) -> list[_Solving]:
@@ -165,6 +174,7 @@ class _Pass:
             first.restore(saved)
         if first.member:
             observer.resumed_rows += plan.rows
+            self.state |= unprefixed("kept", saved)
             return solvings
         problem = self._problem(number)
         if isinstance(problem, Primal):
@@ -173,7 +183,8 @@ class _Pass:
         self._choose(problem, solvings)
         if isinstance(problem, Primal):
             statistics = problem.advance()
-            self.state = statistics.state() if plan.settings.keep_statistics else None
+            if plan.settings.keep_statistics:
+                self.state |= member_state(number, statistics.state())
         for k, s in enumerate(solvings):
             try:
                 with observer.phase("solve", k):
@@ -184,7 +195,7 @@ class _Pass:
             s.settle(parameters, list(s.request.values))
             s.member, s.engine = problem.feed.member(problem.layer, readout), problem.engine
         if first.member and number + 1 < len(plan.settings.banks):
-            observer.solved(number, first.arrays)
+            observer.solved(number, lambda: first.arrays() | prefixed("kept", self.state))
         return solvings
 
     def _choose(self, problem: Primal | Dual, solvings: list[_Solving]) -> None:
@@ -206,18 +217,26 @@ class _Pass:
             free, outputs = s.request.free, partial(trials.outputs, s.request.method)
             with self.observer.phase("choice", k):
                 start = problem.start(s.request)
-                best, Y = search.choose(start, free, outputs, labels, weights, patience)
+                try:
+                    best, Y = search.choose(start, free, outputs, labels, weights, patience, s.note)
+                except SingularError:
+                    if free:
+                        raise
+                    continue  # Only the calibration is lost: all rows together may still solve.
             s.settle(best, free)
             s.held_outputs, s.held_labels = Y, labels
 
     def result(self, solvings: Sequence[_Solving]) -> Fit | SingularError:
         if errors := [s.error for s in solvings if s.error]:
             return errors[0]
-        schema, first, temperature = self.rows.schema, solvings[0], None
-        if schema.kind == "images" and first.held_labels is not None:
+        schema, first = self.rows.schema, solvings[0]
+        temperature = self.earlier.model.temperature if self.earlier else None
+        if self.plans[0].calibrates and all(s.held_labels is not None for s in solvings):
             outputs = np.mean([np.asarray(s.held_outputs) for s in solvings], axis=0)
-            temperature = search.temperature(outputs, first.held_labels)
+            temperature = search.temperature(outputs, np.asarray(first.held_labels))
         members = tuple(s.member for s in solvings if s.member)
         model = Model.of(members, schema, view_warps(self.plans[0].settings.views), temperature)
         parameters = [{k: float(v or 0) for k, v in s.request.values.items()} for s in solvings]
-        return Fit(model, parameters, first.engine, self.state)
+        blank = {"error": None} if schema.targets else {}
+        tried = [[trial | blank for trial in s.tried] for s in solvings]
+        return Fit(model, parameters, first.engine, self.state or None, tried)

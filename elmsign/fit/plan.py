@@ -8,10 +8,13 @@ from elmsign.datasets.rows import Rows
 from elmsign.engines.base import torch_bytes
 from elmsign.engines.choice import Engine
 from elmsign.errors import DataError, UsageError
-from elmsign.features import feature_width
+from elmsign.features import SAMPLE_ROWS, feature_width
+from elmsign.features.crops import shrunk
 from elmsign.fit import rules
+from elmsign.fit.earlier import Earlier
+from elmsign.fit.rounding import SMALL_WORK, survives_rounding
 from elmsign.fit.settings import PENALTY_KEYS, Settings
-from elmsign.machine import MIB, free_memory
+from elmsign.machine import MIB, free_memory, threads
 
 CHUNK_ROWS = 2048
 """Fixed, because the rounding of float sums depends on it."""
@@ -20,6 +23,13 @@ FEW_ROWS = 2500
 """Below this, one held-out fifth is too small to choose on, and all five take their turn."""
 PROGRAM_BYTES = 150 * MIB
 HELD_OUT_BYTES = 280 * MIB
+HELD_OUT_VALUES = 2**21
+LARGE_SIDE = 256
+"""Filters are drawn from a sample of pictures that are shrunk if they are larger."""
+SAMPLE_BYTES = 2**15
+"""The crops and features of one picture in that sample."""
+CALIBRATION_ROWS = 250
+"""An online step with fewer rows, or without every class, keeps the earlier calibration."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,13 @@ class Plan:
     dual: bool
     engine: Engine
     holds_out: bool
+    calibrates: bool = False
+    outputs: int = 2
+    """M."""
+    data_bytes: int = 0
+    """The memory of the rows themselves, or of the pictures that are held at once."""
+    too_coarse: bool = False
+    """Whether int8 was asked for where it is likely to cost accuracy."""
 
     @property
     def item_bytes(self) -> int:
@@ -42,7 +59,10 @@ class Plan:
     @property
     def most_held_out(self) -> int:
         """How many held-out rows keep their H. Past that, evenly spaced ones stand for all."""
-        return max(1, HELD_OUT_BYTES // (self.width * self.item_bytes))
+        return max(
+            1,
+            min(HELD_OUT_BYTES // (self.width * self.item_bytes), HELD_OUT_VALUES // self.outputs),
+        )
 
     @property
     def copies(self) -> int:
@@ -61,7 +81,10 @@ class Plan:
         c, N, D, L, size = self.settings, self.rows, self.inputs, self.width, self.item_bytes
         chunk = min(N, CHUNK_ROWS) * (2 * D + L) * size
         total = PROGRAM_BYTES + 150 * N + chunk + (0 if c.nodes.direct else 4 * D * L)
-        total += torch_bytes(c.device, L, D, size)
+        total += torch_bytes(c.device, L, D, size) + self.data_bytes
+        # What grows with the classes: their sums and weights, and some rows' targets and outputs.
+        listed = N if self.dual else min(N, max(CHUNK_ROWS // 2, self.most_held_out))
+        total += 8 * self.outputs * ((7 + 2 * self.copies) * L + 6 * listed)
         eigenvectors = 4 * 8 if math.inf == c.C else 0
         if c.nodes.kernel:
             return total + (2 * size + eigenvectors) * N * N
@@ -114,7 +137,12 @@ class Plan:
 
 
 def plan_fit(
-    rows: Rows, settings: Settings, *, primal: bool = False, calibrate: bool = True
+    rows: Rows,
+    settings: Settings,
+    *,
+    primal: bool = False,
+    calibrate: bool = True,
+    earlier: Earlier | None = None,
 ) -> Plan:
     """`primal` rules out the dual solver."""
     kind = rows.schema.kind
@@ -127,9 +155,32 @@ def plan_fit(
             f"`method: ielm` needs as many hidden nodes as inputs: {D}, not {L}. "
             "Set `hidden: input`, or use `method: ielm-projected`."
         )
-    precision = rules.precision(c)
-    may_be_dual = not (primal or precision == "int8" or rules.reason(rules.NOT_DUAL, c))
+    precision, M = rules.precision(c), rows.schema.outputs
+    too_coarse = precision == "int8" and not survives_rounding(rows, c)
+    if c.precision == "auto":
+        cheap = kind == "table" and (precision != "int8" or N * L * L < SMALL_WORK)
+        precision, too_coarse = "float64" if cheap or too_coarse else precision, False
+    if earlier and precision == "int8" and (c.forget or not earlier.integers):
+        precision = "float32"
+    if earlier and earlier.model.temperature:
+        calibrate &= len(rows) >= CALIBRATION_ROWS and len(set(rows.labels.tolist())) >= M
+    calibrates = calibrate and not rows.schema.targets
+    may_be_dual = not (primal or earlier or precision == "int8" or rules.reason(rules.NOT_DUAL, c))
     dual = c.dual_only or (c.solver == "auto" and may_be_dual and N < L)
     engine = Engine(precision, c.device, kind != "table" and c.scale == "none")
     chooses = any(getattr(c, key) == "auto" for key in PENALTY_KEYS)
-    return Plan(c, N, D, L, dual, engine, chooses or (calibrate and kind == "images"))
+    holds_out = chooses or (calibrates and kind != "hog")
+    return Plan(c, N, D, L, dual, engine, holds_out, calibrates, M, _data_bytes(rows), too_coarse)
+
+
+def _data_bytes(rows: Rows) -> int:
+    if rows.schema.kind != "images":
+        return getattr(rows.source, "nbytes", 0)
+    sample = rows.read(slice(None, None, -(-len(rows) // 8)))
+    whole, small = (
+        sum(p.pixels.nbytes for p in some) // len(some)
+        for some in (sample, [shrunk(p, LARGE_SIDE) for p in sample])
+    )
+    return min(len(rows), 32 * threads()) * whole + min(len(rows), SAMPLE_ROWS) * (
+        small + SAMPLE_BYTES
+    )

@@ -17,7 +17,6 @@ from elmsign.elm.search import Request
 from elmsign.elm.statistics import Statistics
 from elmsign.fit.feed import Feed, chunks_of
 from elmsign.fit.observer import Observer
-from elmsign.machine import in_parallel
 
 
 class Spread(Protocol):
@@ -118,24 +117,15 @@ class Primal:
             self._add(statistics, chunk)
         return statistics
 
-    def _held_out(self, s: Statistics, fold: int) -> tuple[Array, Array]:
+    def _held_out(self, s: Statistics, fold: int) -> tuple[Array, list[Array]]:
         rows = self.feed.held_out(fold)
         rows = rows[:: math.ceil(len(rows) / self.most_held_out)]
         with self.observer.phase("held-out rows"):
             if self.feed.top:
                 levels = self.feed.read(rows)
                 self._kept = self._kept or (rows, levels)
-                return rows, levels
-            H = np.empty((len(rows), s.layer.width), self.feed.encoder.dtype)
-            for part in chunks_of(np.arange(len(rows))):
-                H[part[0] : part[-1] + 1] = s.H.sums.hidden(self.feed.read(rows[part]))
-        return rows, H
-
-    def _outputs(self, readout: Readout, H: Array) -> Array:
-        if not self.feed.top:
-            return readout(H)
-        scaled = Readout((readout.beta / self.feed.top).astype(np.float32), readout.bias)
-        return np.vstack(in_parallel(lambda part: scaled(H[part].astype(np.float32)), len(H), 128))
+                return rows, [levels]
+            return rows, [s.H.sums.kept(self.feed.read(part)) for part in chunks_of(rows)]
 
     def start(self, request: Request) -> Parameters:
         s = self.advance(self.first_held)
@@ -146,7 +136,7 @@ class Primal:
         return Trials(
             np.concatenate([rows for _, rows, _ in folds]),
             lambda method, p: np.concatenate(
-                [self._outputs(solvers.primal(s, method, p), H) for s, _, H in folds]
+                [solvers.trial_outputs(s, method, p, H) for s, _, H in folds]
             ),
         )
 

@@ -26,7 +26,6 @@ NOT_INT8: list[Rule] = [
     (lambda c: not c.nodes.bounds, "{activation} is unbounded"),
     (lambda c: c.weighted, "it needs equal row weights"),
     (lambda c: math.inf == c.C, "it needs a finite C"),
-    (lambda c: c.online, "kept statistics are floats, so that they can be scaled"),
     (lambda c: c.device != "cpu", "it runs on the CPU engine only"),
 ]
 NOT_DUAL: list[Rule] = [
@@ -54,10 +53,6 @@ CONFLICTS: list[Rule] = [
         lambda c: c.online and c.weighted,
         "New rows would change the weights of old ones, so `method: {method}` cannot learn "
         "online. Use `method: elm`.",
-    ),
-    (
-        lambda c: c.online and len(c.banks) > 1,
-        "Online learning keeps the statistics of one ELM. Give `banks` one entry.",
     ),
     (
         lambda c: c.mirror and not c.augment,

@@ -13,9 +13,9 @@ from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Kind, Origin, Schema
 from elmsign.errors import DataError, UsageError
 from elmsign.model.member import Member
-from elmsign.progress import bar
+from elmsign.progress import slices
 
-ROWS_AT_ONCE = 1024
+ROWS_AT_ONCE, PICTURES_AT_ONCE, OUTPUTS_AT_ONCE = 1024, 256, 2**19
 _NOTHING_MORE = Schema("table")
 
 
@@ -57,8 +57,11 @@ class Model:
         return self.outputs(values.__getitem__, len(values))
 
     def predict(self, rows: Array | Sequence[object]) -> Array:
-        """The class id of each row."""
-        return np.array(self.class_ids)[self.decision_function(rows).argmax(axis=1)]
+        """The class id of each row. For a regression, the value, or (n, targets) of them."""
+        Y = self.decision_function(rows)
+        if self.schema.targets:
+            return Y if Y.shape[1] > 1 else Y[:, 0]
+        return np.array(self.class_ids)[Y.argmax(axis=1)]
 
     def predict_proba(self, rows: Array | Sequence[object]) -> Array:
         """Calibrated probabilities, (n, classes)."""
@@ -78,16 +81,13 @@ class Model:
 
     def batches(self, read: Callable[[slice], Array], rows: int) -> Iterator[Array]:
         """The same, a slice at a time."""
-        with bar("predicting", rows, delay=1) as progress:
-            for start in range(0, rows, ROWS_AT_ONCE):
-                values = read(slice(start, start + ROWS_AT_ONCE))
-                Y = np.mean([m.outputs(values, self.views) for m in self.members], axis=0)
-                if not np.isfinite(Y).all():
-                    raise DataError(
-                        "The outputs overflow. Check the rows for values far out of range."
-                    )
-                progress.update(len(values))
-                yield Y
+        step = min(ROWS_AT_ONCE, max(32, OUTPUTS_AT_ONCE // self.schema.outputs))
+        for part in slices("predicting", rows, PICTURES_AT_ONCE if self.kind == "images" else step):
+            values = read(part)
+            Y = np.mean([m.outputs(values, self.views) for m in self.members], axis=0)
+            if not np.isfinite(Y).all():
+                raise DataError("The outputs overflow. Check the rows for values far out of range.")
+            yield Y
 
     @property
     def inputs(self) -> int | None:
@@ -103,8 +103,12 @@ class Model:
             except DataError as error:
                 raise UsageError(str(error)) from None
             rows = np.column_stack([rows[rows.columns[k]] for k in found])
-        X = np.asarray(rows, np.float64)
-        if X.ndim != 2 or X.shape[1] != self.inputs or not np.isfinite(X).all():
+        X, fills = np.asarray(rows, np.float64), self.members[0].encoder.gaussian is not None
+        if (
+            X.ndim != 2
+            or X.shape[1] != self.inputs
+            or not (np.isfinite(X) | fills & np.isnan(X)).all()
+        ):
             raise UsageError(f"The model needs finite numbers of shape (rows, {self.inputs}).")
         return X
 

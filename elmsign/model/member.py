@@ -25,9 +25,12 @@ class Encoder:
     """Fills the gaps of a table."""
     doubts: bool = False
     """Whether rows with gaps get one more column, for nodes that measure distances: see Layer."""
+    limits: Array | None = None
+    """(2, D), to which the columns that had wild cells are held."""
 
     def __call__(self, values: Array, warps: Array | None = None) -> Array:
         X, variance = self.extractor(values, warps) if self.extractor else values, None
+        X = X if self.limits is None else np.clip(X, *self.limits)
         if self.gaussian and np.isnan(X).any():
             X, variance = self.gaussian.fill(X)
         X = self.scaling(X) if self.scaling else X
@@ -53,6 +56,7 @@ class Member:
         arrays = {"dtype": np.array(e.dtype), **vars(self.readout), **self.layer.arrays()}
         arrays |= vars(e.scaling) if e.scaling else {}
         arrays |= prefixed("targets", vars(e.targets) if e.targets else {})
+        arrays |= {} if e.limits is None else {"limits": e.limits}
         gaussian = vars(e.gaussian) if e.gaussian else {}
         arrays |= prefixed("gaussian", {k: v for k, v in gaussian.items() if v is not None})
         return arrays | prefixed("features", e.extractor.arrays() if e.extractor else {})
@@ -68,5 +72,6 @@ def load_member(arrays: Arrays) -> Member:
         Scaling(**targets) if targets else None,
         Gaussian(**gaussian) if gaussian else None,
         layer.nodes.by_distance,
+        arrays.get("limits"),
     )
     return Member(encoder, layer, Readout(arrays["beta"], arrays["bias"]))

@@ -1,6 +1,5 @@
 """A model as the plain arrays of model.npz."""
 
-import hashlib
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from elmsign.arrays import Array, Arrays, prefixed, unprefixed
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.gtsrb import recognized
 from elmsign.datasets.rows import Schema
-from elmsign.files import read_arrays, reading, write_arrays
+from elmsign.files import fingerprint, read_arrays, reading, write_arrays
 from elmsign.model import Model
 from elmsign.model.member import load_member
 
@@ -38,15 +37,7 @@ def arrays_of(model: Model) -> dict[str, Array]:
 
 def save_model(model: Model, path: Path) -> str:
     write_arrays(path, arrays := arrays_of(model), FORMAT_VERSION)
-    return _fingerprint(arrays)
-
-
-def _fingerprint(arrays: Arrays) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(arrays):
-        digest.update(name.encode())
-        digest.update(np.ascontiguousarray(arrays[name]).reshape(-1).view(np.uint8).data)
-    return digest.hexdigest()
+    return fingerprint(arrays)
 
 
 def _tuples(value: Any) -> Any:
@@ -66,11 +57,11 @@ def _schema(arrays: Arrays) -> Schema:
     return Schema(**schema | {"classes": Classes(**schema["classes"], mirrors=mirrors)})
 
 
-def load_model(path: Path, fingerprint: str) -> Model:
+def load_model(path: Path, expected: str) -> Model:
     fix = "Train the run again, with --overwrite."
     arrays = read_arrays(path, FORMAT_VERSION, fix)
     with reading(path, fix):
-        if _fingerprint(arrays) != fingerprint:
+        if fingerprint(arrays) != expected:
             raise ValueError("it is not the model that train.json describes")
         members = tuple(load_member(unprefixed(str(k), arrays)) for k in range(arrays["members"]))
         tau = float(arrays["temperature"]) or None

@@ -10,10 +10,10 @@ from elmsign.config.loading import as_settings, stored_config
 from elmsign.config.schema import Config
 from elmsign.errors import DataError, UsageError
 from elmsign.files import PARTIAL_SUFFIX, read_arrays, read_json, write_arrays, write_json
+from elmsign.runs.folder import CHECKPOINT
 from elmsign.runs.progress import Progress
 
 FORMAT_VERSION = 1
-FOLDER = "checkpoint"
 INTERVAL_SECONDS = 20.0
 TIME_SHARE = 0.04
 """On a slow disk the interval grows, so that saving takes at most this share of the time."""
@@ -25,7 +25,7 @@ class Checkpoints(Progress):
 
     def __init__(self, run: Path) -> None:
         super().__init__()
-        self.folder = run / FOLDER
+        self.folder = run / CHECKPOINT
         self.job = self.folder / "job.json"
         self.due = time.monotonic() + INTERVAL_SECONDS
 

@@ -15,7 +15,11 @@ def fingerprints(rows: Rows) -> dict[str, str | None]:
     `pixel_fingerprint` covers the pictures.
     """
     schema, pictures = rows.schema, rows.schema.kind == "images"
-    classes = np.array(schema.classes.names)[rows.labels]
+    classes = (
+        np.array(schema.classes.names)[rows.labels]
+        if rows.targets is None
+        else map(repr, rows.targets.tolist())
+    )
     digest = hashlib.sha256("\n".join([*rows.names, *classes]).encode(errors="replace"))
     named = digest.hexdigest() if schema.classes == GTSRB else None
     order = np.argsort(schema.columns) if schema.columns else slice(None)

@@ -3,25 +3,26 @@
 import os
 import re
 import secrets
-import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from elmsign import files
-from elmsign.config.loading import stored_config
-from elmsign.config.schema import Config
 from elmsign.errors import DataError, UsageError
 from elmsign.files import PARTIAL_SUFFIX, PathLike, read_json, reading, write_text
 from elmsign.model import Model
 from elmsign.model.stored import load_model
 from elmsign.progress import log
-from elmsign.runs import checkpoints
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    from elmsign.config.schema import Config
+
+FORMAT_VERSION = 2
+ROWS, CHECKPOINT = "rows.npz", "checkpoint"
 CONFIG, MODEL, STATISTICS = "config.yaml", "model.npz", "statistics.npz"
 RECORD = "train.json"
 """Written last: a run is finished exactly when it has this file."""
@@ -41,6 +42,7 @@ EVAL_FILES = (
 EVAL_PREFIX = "eval-"
 LOCK = ".lock"
 LAST_RUN = Path(".elmsign-last-run")
+_FIX = "Train the run again, with --overwrite."
 _STRAY = (LOCK, LAST_RUN.name, ".DS_Store", "Thumbs.db", "desktop.ini")
 
 
@@ -49,9 +51,16 @@ class Run:
     """A finished run."""
 
     folder: Path
-    config: Config
     record: dict[str, Any]
     """The content of train.json."""
+
+    @cached_property
+    def config(self) -> "Config":
+        # Checked on first use, since that takes longer than `predict` needs for a picture.
+        from elmsign.config.loading import stored_config
+
+        with reading(self.folder / RECORD, _FIX):
+            return stored_config(self.record["config"], RECORD)
 
     def model(self) -> Model:
         return load_model(self.folder / MODEL, self.record["model_fingerprint"])
@@ -74,19 +83,19 @@ def locate(folder: PathLike | None, runs_dir: PathLike | None = None) -> Path:
 def open_run(folder: PathLike | None = None, runs_dir: PathLike | None = None) -> Run:
     path = locate(folder, runs_dir)
     if not (path / RECORD).is_file():
-        if (path / checkpoints.FOLDER).is_dir():
+        if (path / CHECKPOINT).is_dir():
             raise DataError(
                 f"The run {path} is unfinished. Wait for it, or repeat its elmsign train "
                 "command with --resume."
             )
         cause = f"it has no {RECORD}" if path.exists() else "it does not exist"
         raise DataError(f"{path} is not a run: {cause}. Give the folder that train printed.")
-    fix = "Train the run again, with --overwrite."
-    record = read_json(path / RECORD, FORMAT_VERSION, fix)
-    with reading(path / RECORD, fix):
+    record = read_json(path / RECORD, FORMAT_VERSION, _FIX)
+    with reading(path / RECORD, _FIX):
         for key in {"model_fingerprint", "data_checksums", "train_rows"} - record.keys():
             raise KeyError(key)
-        return Run(path, stored_config(record["config"], RECORD), record)
+        str(record["config"]["dataset"])
+    return Run(path, record)
 
 
 def _last_run() -> Path:
@@ -96,7 +105,13 @@ def _last_run() -> Path:
             "elmsign train --config half.yaml"
         )
     with reading(LAST_RUN, "Name the run."):
-        return Path(LAST_RUN.read_text(encoding="utf-8").removesuffix("\n"))
+        text = LAST_RUN.read_text(encoding="utf-8")
+    if text.startswith("\n"):
+        raise DataError(
+            "The last elmsign train from this folder failed, or is still at work. Train again, "
+            f"or name a run, such as the one before it: {text.strip()}"
+        )
+    return Path(text.removesuffix("\n"))
 
 
 def load(run: PathLike | None = None) -> Model:
@@ -110,6 +125,12 @@ def remember(folder: Path) -> None:
         write_text(LAST_RUN, f"{folder}\n")
     except OSError as error:
         log.warning("Cannot write %s (%s), so name the run to eval.", LAST_RUN, error.strerror)
+
+
+def withdraw_default() -> None:
+    """A `train` has begun. Unless it ends well, the run before it must not pass for its result."""
+    with suppress(OSError, ValueError):
+        write_text(LAST_RUN, "\n" + LAST_RUN.read_text(encoding="utf-8").lstrip("\n"))
 
 
 def label(dataset: str) -> str:
@@ -143,50 +164,3 @@ def contents(folder: Path) -> list[Path]:
         raise UsageError(f"{folder} is a file. Give --out a folder.")
     entries = sorted(folder.iterdir()) if folder.exists() else []
     return [e for e in entries if e.name not in _STRAY and not e.name.endswith(PARTIAL_SUFFIX)]
-
-
-def _is_result(entry: Path) -> bool:
-    if entry.name.startswith(EVAL_PREFIX) and entry.is_dir():
-        return all(file.name in EVAL_FILES for file in contents(entry))
-    return entry.name in (RECORD, CONFIG, MODEL, STATISTICS, *EVAL_FILES)
-
-
-def check_target(folder: Path, may_be_finished: bool) -> None:
-    """Refuse a folder in which training would overwrite something of value."""
-    entries, saved = contents(folder), checkpoints.Checkpoints(folder)
-    started = saved.folder.is_dir() and (saved.job.exists() or not contents(saved.folder))
-    finished = (folder / RECORD).exists()
-    for entry in entries:
-        ours = started if entry == saved.folder else (started or finished) and _is_result(entry)
-        if not ours:
-            raise UsageError(
-                f"{folder} holds other files, such as {entry.name}. Give --out an empty folder."
-            )
-    if finished and not may_be_finished:
-        raise UsageError(
-            f"{folder} holds a finished run. Add --overwrite, or choose another --out."
-        )
-
-
-def remove_results(folder: Path) -> None:
-    """Remove a run's files, the mark that it is finished first."""
-    (folder / RECORD).unlink(missing_ok=True)
-    for entry in filter(_is_result, contents(folder)):
-        if entry.is_dir():
-            shutil.rmtree(entry)
-        else:
-            entry.unlink()
-
-
-def unfinished_run(runs_dir: Path, config: Config) -> Path | None:
-    """The newest unfinished run with this config that no job is working on."""
-    for job in sorted(runs_dir.glob(f"*/{checkpoints.FOLDER}/job.json"), reverse=True):
-        folder = job.parents[1]
-        try:
-            stored = stored_config(checkpoints.Checkpoints(folder).read_job()["config"], job)
-            if not (folder / RECORD).exists() and not config.differences(stored):
-                with locked(folder):
-                    return folder
-        except (DataError, UsageError, OSError):
-            continue
-    return None

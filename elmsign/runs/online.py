@@ -1,32 +1,83 @@
 """Online learning: go on from the statistics that an earlier run kept."""
 
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from elmsign.arrays import Arrays
-from elmsign.errors import UsageError
-from elmsign.files import read_arrays
+from elmsign.config.loading import ConfigSource, load_config, read_settings
+from elmsign.config.schema import DEFAULTS, Config
+from elmsign.elm import solvers
+from elmsign.elm.methods import Parameters
+from elmsign.elm.statistics import Statistics
+from elmsign.engines.choice import Engine
+from elmsign.errors import DataError, UsageError
+from elmsign.files import fingerprint, read_arrays
 from elmsign.fit import Earlier
 from elmsign.model import Model
+from elmsign.progress import log
 from elmsign.runs import folder as runs
-from elmsign.runs.data import Data, check_inputs, relabelled
+from elmsign.runs.data import Data, Shelf, check_inputs, open_data, reading_of, relabelled, seen_by
 
-STATISTICS_VERSION = 1
+STATISTICS_VERSION = 2
+FEW_PICTURES = 20
+"""Up to this many pictures a class are examples of new classes, too few to hold any out."""
 _SHAPING_KEYS = ("features", "banks", "scale", "hidden", "activation", "weight_scale")
 """The keys that decide H, which must mean the same for the old and the new rows."""
+_OF_ITS_DATA = ("subset", "frames", "label_file")
+"""Keys that describe the earlier run's data, and not new data."""
 
 
-def kept_state(run: runs.Run) -> Arrays:
-    if not run.config.keep_statistics:
+def continued_data(
+    source: ConfigSource, overrides: dict[str, Any], run: runs.Run, shelf: Shelf
+) -> tuple[Data, Earlier]:
+    """The new rows, with the classes of both runs, and what the new fit starts from."""
+    old, model, given = run.config, run.model(), read_settings(source, overrides)
+    if not old.keep_statistics:
         raise UsageError(
             f"{run.folder} kept no statistics. Train it with `keep_statistics: true` first."
         )
-    path = run.folder / runs.STATISTICS
-    return read_arrays(path, STATISTICS_VERSION, "Train the run again.")
+    # Without its groups, near copies of the new training rows would be scored.
+    inherited = {key: getattr(old, key) for key in ("group_column", "group_pattern")}
+    inherits = source is None
+    if inherits:
+        other_data = given.get("dataset", old.dataset) != old.dataset
+        reset = {key: getattr(DEFAULTS, key) for key in ("forget", *_OF_ITS_DATA * other_data)}
+        inherited = dict(old) | reset
+    config = load_config(inherited | given | {"continue_from": run.folder})
+    if inherits and model.kind == "images" and config.dataset != old.dataset:
+        config = config.changed(
+            **{k: v for k, v in _for_pictures(config, run, model, shelf).items() if k not in given}
+        )
+    data = open_data(config, shelf, model.schema, seen_by(run, model, shelf))
+    _check_same_layer(data.config, run)
+    name = data.dataset.name
+    check_inputs(name, data.train, model.inputs)
+    train = relabelled(data.train, name, model.classes.joined(data.train.schema.classes))
+    known = np.isin(shelf.digests(train), data.seen.earlier)
+    return replace(data, train=train), Earlier(model, _kept_state(run, model), known)
 
 
-def continuing(data: Data, run: runs.Run, model: Model) -> tuple[Data, Earlier]:
-    """The data with the classes of both runs, and what the new fit starts from."""
-    config, old, name, state = data.config, run.config, data.dataset.name, kept_state(run)
+def _for_pictures(config: Config, run: runs.Run, model: Model, shelf: Shelf) -> dict[str, Any]:
+    """A few pictures all go into training, jittered until they count like the other classes."""
+    rows, old = shelf.open(reading_of(config, like=model.schema)).train, run.config
+    classes = len(np.unique(rows.labels))
+    if len(rows) > FEW_PICTURES * classes:
+        return {"augment": min(old.augment, old.augment * classes // len(model.classes))}
+    log.info("With so few pictures, all are trained on, and the earlier test rows stay.")
+    usual = (run.record["train_rows"] + run.record["jittered_rows"]) / len(model.classes)
+    return {
+        "augment": classes * round(min(usual, 600)),
+        "test_dataset": old.test_dataset or old.dataset,
+        "fold": None,
+        "per_class": None,
+        "C": float(run.record["C"]),
+    }
+
+
+def _check_same_layer(config: Config, run: runs.Run) -> None:
+    old = run.config
     for key in _SHAPING_KEYS:
         if getattr(config, key) != getattr(old, key):
             raise UsageError(
@@ -38,6 +89,29 @@ def continuing(data: Data, run: runs.Run, model: Model) -> tuple[Data, Earlier]:
             f"The statistics of {run.folder} are for `method: {old.method}`, and do not serve "
             f"{config.method}. Keep the method."
         )
-    check_inputs(name, data.train, model.inputs)
-    train = relabelled(data.train, name, model.classes.joined(data.train.schema.classes))
-    return replace(data, train=train), Earlier(model, state)
+
+
+def _kept_state(run: runs.Run, model: Model) -> Arrays:
+    path, fix = run.folder / runs.STATISTICS, "Restore it, or train the run again."
+    state, recorded = (
+        read_arrays(path, STATISTICS_VERSION, fix),
+        run.record.get("statistics_fingerprint"),
+    )
+    if not (fingerprint(state) == recorded if recorded else _solves_to(state, run, model)):
+        raise DataError(f"{path} does not belong to the model of this run. {fix}")
+    return state
+
+
+def _solves_to(state: Arrays, run: runs.Run, model: Model) -> bool:
+    """A run of version 1 does not vouch for its statistics, but they must give its weights."""
+    (member,), method = model.members, run.config.formula
+    if state["H.class_sums"].shape != member.readout.beta.T.shape:
+        return False
+    engine = Engine(str(state["H.scatter"].dtype))
+    statistics = Statistics(member.layer, len(model.classes), engine, method.needs_inputs)
+    statistics.merge(state)
+    values = {key: float(value) for key, value in run.record["parameters"][0].items()}
+    beta = solvers.primal(statistics, method, Parameters(**values)).beta
+    # Compared on the class means, since rounding may move β itself where H does not look.
+    ours, theirs = (statistics.H.offsets @ b for b in (beta, member.readout.beta))
+    return bool(np.allclose(ours, theirs, atol=2e-3))

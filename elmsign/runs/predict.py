@@ -1,4 +1,4 @@
-"""`predict`: classify image files, and go on past those that cannot be read."""
+"""`predict`: apply a run to pictures, going on past those that cannot be read, or to a table."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,56 +6,89 @@ from typing import Any
 
 import numpy as np
 
-from elmsign.arrays import Picture
-from elmsign.datasets.pictures import find_pictures, read_picture
+from elmsign.arrays import Array, Picture
+from elmsign.datasets.pictures import SUFFIXES, find_pictures, read_picture
 from elmsign.datasets.rows import marks
 from elmsign.errors import DataError, UsageError
 from elmsign.machine import in_parallel
-from elmsign.progress import bar, log
+from elmsign.model import Model
+from elmsign.progress import log, slices
 from elmsign.runs.folder import Run
 
-FILES_AT_ONCE = 256
-COLUMNS = ("file", "class_id", "name", "probability", "rank")
+FILES_AT_ONCE = 128
+_CLASS = ("class_id", "name", "probability", "rank")
+Lines = Iterator[Sequence[Any] | DataError]
 
 
-def predict(run: Run, paths: Sequence[Path], top: int) -> Iterator[dict[str, Any] | DataError]:
-    """The `top` classes of each image, or the reason why it cannot be read."""
-    model = run.model()
-    if model.kind != "images":
+def predict(run: Run, paths: Sequence[Path], top: int) -> tuple[Sequence[str], Lines]:
+    """The columns, and a line for each of a row's `top` classes or the reason why it has none."""
+    model, trained_on = run.model(), run.record["config"]["dataset"]
+    log.info("Using %s, trained on %s%s.", run.folder, trained_on, marks(model.origin))
+    if model.kind == "images":
+        return ("file", *_CLASS), _of_pictures(model, find_pictures(paths), top)
+    if any(path.is_dir() or path.suffix.lower() in SUFFIXES for path in paths):
         learned = "downloaded HOG vectors" if model.kind == "hog" else "rows of numbers"
         raise UsageError(
             f"{run.folder} was trained on {learned}, and holds no way to make those from an "
-            "image. Train on images: elmsign download gtsrb-images, then "
+            "image. Give it a table, or train on images: elmsign download gtsrb-images, then "
             "elmsign train --config fast.yaml"
         )
-    files = find_pictures(paths)
-    log.info("Using %s, trained on %s%s.", run.folder, run.config.dataset, marks(model.origin))
+    if len(paths) > 1:
+        raise UsageError("Give one table at a time, since the output numbers its rows.")
+    from elmsign.datasets.own import read_inputs  # type: ignore[attr-defined]
 
-    def classify(batch: list[Path]) -> Iterator[dict[str, Any] | DataError]:
-        read = in_parallel(lambda one: _read(batch[one.start]), len(batch), 1)
+    X, targets = read_inputs(paths[0], model.schema), model.schema.targets
+    if X.shape[1] != model.inputs:
+        raise DataError(
+            f"{paths[0]} has rows of {X.shape[1]:,} values, and the model reads {model.inputs:,}. "
+            "Give it data like its training data."
+        )
+    columns = _CLASS if not targets else targets if len(targets) > 1 else ("predicted",)
+    return ("row", *columns), _of_rows(model, X, top)
+
+
+def _classes(model: Model, outputs: Array, top: int) -> list[list[tuple[Any, ...]]]:
+    """For each row, the values of `_CLASS` for its best classes."""
+    chances, ranked = model.probabilities(outputs), np.argsort(-outputs, kind="stable")[:, :top]
+    return [
+        [
+            (
+                model.class_ids[c],
+                model.class_names[c],
+                None if chances is None else round(float(chances[row, c]), 6),
+                rank,
+            )
+            for rank, c in enumerate(best, 1)
+        ]
+        for row, best in enumerate(ranked)
+    ]
+
+
+def _of_rows(model: Model, X: Array, top: int) -> Lines:
+    number = 0
+    for Y in model.batches(X.__getitem__, len(X)):
+        for lines in Y[:, None].tolist() if model.schema.targets else _classes(model, Y, top):
+            number += 1
+            yield from ((number, *line) for line in lines)
+
+
+def _of_pictures(model: Model, files: list[Path], top: int) -> Lines:
+    for part in slices("reading", len(files), FILES_AT_ONCE, "images"):
+        read = _read_all(files[part])
         yield from (item for item in read if isinstance(item, DataError))
-        good = {i: item for i, item in enumerate(read) if isinstance(item, Picture)}
-        outputs = model.decision_function(list(good.values()))
-        probabilities = model.probabilities(outputs)
-        for row, i in enumerate(good):
-            for rank, c in enumerate(np.argsort(-outputs[row], kind="stable")[:top], 1):
-                chance = None if probabilities is None else round(float(probabilities[row, c]), 6)
-                values = str(batch[i]), model.class_ids[c], model.class_names[c], chance, rank
-                yield dict(zip(COLUMNS, values, strict=True))
-
-    starts = range(0, len(files), FILES_AT_ONCE)
-
-    def results() -> Iterator[dict[str, Any] | DataError]:
-        with bar("reading", len(files), "images", delay=1) as progress:
-            for batch in (files[start : start + FILES_AT_ONCE] for start in starts):
-                yield from classify(batch)
-                progress.update(len(batch))
-
-    return results()
+        good = [
+            pair for pair in zip(files[part], read, strict=True) if isinstance(pair[1], Picture)
+        ]
+        outputs = model.decision_function([picture for _, picture in good])
+        for (file, _), lines in zip(good, _classes(model, outputs, top), strict=True):
+            yield from ((str(file), *line) for line in lines)
 
 
-def _read(path: Path) -> Picture | DataError:
-    try:
-        return read_picture(path)
-    except DataError as error:
-        return error
+def _read_all(files: list[Path]) -> list[Picture | DataError]:
+    def read(one: slice) -> Picture | DataError:
+        try:
+            return read_picture(files[one.start])
+        except DataError as error:
+            return error
+
+    return in_parallel(read, len(files), 1)

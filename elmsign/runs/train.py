@@ -10,20 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from elmsign import machine
-from elmsign.config.loading import ConfigSource, as_settings, as_yaml, load_config
-from elmsign.config.schema import DEFAULTS, Config
+from elmsign.config.loading import ConfigSource, as_settings, as_yaml
 from elmsign.datasets.rows import marks, origin_of
+from elmsign.engines import native
 from elmsign.errors import UsageError
-from elmsign.files import PathLike, replacing, write_arrays, write_json, write_text
+from elmsign.files import PathLike, fingerprint, replacing, write_arrays, write_json, write_text
 from elmsign.fit import Earlier, Fit, fit
 from elmsign.fit.observer import Observer
 from elmsign.fit.plan import Plan, plan_fit
 from elmsign.fit.problems import Spread
-from elmsign.progress import log
+from elmsign.progress import log, printable
 from elmsign.runs import folder as runs
-from elmsign.runs import online
+from elmsign.runs import online, target
 from elmsign.runs.checkpoints import Checkpoints, check_same_job
-from elmsign.runs.data import Data, Shelf, open_data
+from elmsign.runs.data import Data
+from elmsign.runs.prepare import in_words, prepare, understood
 from elmsign.version import VERSION
 
 
@@ -42,28 +43,28 @@ def train(
 
     `config` is a YAML file, a preset's name or a mapping, and `settings` override its keys.
     """
-    c = load_config(config, settings)
+    runs.withdraw_default()
+    if out is not None:
+        target.check_target(Path(out), overwrite or resume)
+    job = prepare(config, settings, data_dir, runs_dir)
+    data, earlier, c = job.data, job.earlier, job.data.config
     if (resume or scheduler) and c.dual_only:
         raise UsageError(
             "The dual solver holds all rows at once, so it cannot be resumed or distributed. "
             "Run it without --resume and --scheduler."
         )
-    if out is not None:
-        if c.continue_from and Path(out).resolve() == Path(c.continue_from):
-            raise UsageError(f"{out} is the run to continue, which stays as it is. Change --out.")
-        runs.check_target(Path(out), overwrite or resume)
-    data, earlier = _prepare(c, runs.data_folder(data_dir))
-    c = data.config
-    plan = plan_fit(data.train, c, primal=scheduler is not None)
+    if out is not None and c.continue_from and Path(out).resolve() == Path(c.continue_from):
+        raise UsageError(f"{out} is the run to continue, which stays as it is. Change --out.")
+    plan = plan_fit(data.train, c, primal=scheduler is not None, earlier=earlier)
     plan.check_machine()
 
     parent = runs.runs_folder(runs_dir)
-    found = out if out is not None else runs.unfinished_run(parent, c) if resume else None
+    found = out if out is not None else target.unfinished_run(parent, c) if resume else None
     if resume and found is None:
         log.info("No unfinished run in %s has this config, so a new one starts.", parent)
     folder = runs.new_folder(parent, runs.label(c.dataset)) if found is None else Path(found)
     with _cluster(scheduler) as spread, runs.locked(folder):
-        runs.check_target(folder, overwrite or resume)
+        target.check_target(folder, overwrite or resume)
         checkpoints = Checkpoints(folder)
         if (folder / runs.RECORD).exists() and not overwrite:
             record, fix = runs.open_run(folder).record, "Add --overwrite to replace that run."
@@ -74,28 +75,15 @@ def train(
             if c.continue_from:
                 checksums["continued"] = runs.open_run(c.continue_from).record["model_fingerprint"]
             checkpoints.start(c, checksums, resume)
-            log.info("%s", _announcement(plan, data))
+            for line in *in_words(understood(job)), _announcement(plan, data):
+                log.info("%s", printable(line))
+            if notice := native.slow_path_notice():
+                log.warning("%s", notice)
             fitted = fit(data.train, c, earlier=earlier, observer=checkpoints, spread=spread)
             _save(folder, plan, data, fitted, checkpoints, earlier)
         checkpoints.clear()
     runs.remember(folder)
     return folder
-
-
-def _prepare(config: Config, data_dir: Path) -> tuple[Data, Earlier | None]:
-    run = runs.open_run(config.continue_from) if config.continue_from else None
-    model = run.model() if run else None
-    data, earlier = open_data(config, Shelf(data_dir), model.schema if model else None), None
-    if run and model:
-        data, earlier = online.continuing(data, run, model)
-    if len(data.sources) > 1:
-        # Test rows that cannot be scored should show before the fit, not after it.
-        data.scored().for_model(data.train.schema, data.train.inputs)
-    if "hidden" not in data.config.nodes.keys and config.hidden != DEFAULTS.hidden:
-        log.info("There is no random layer here, so `hidden` and `activation` do not apply.")
-    if config.mirror and not data.train.schema.classes.mirrors:
-        log.info("No class here is known to have a mirror image, so `mirror` does nothing.")
-    return data, earlier
 
 
 @contextmanager
@@ -128,21 +116,26 @@ def _save(
     model = replace(fit.model, origin=origin)
     # An earlier run in this folder goes only when the large files of the new one are on disk.
     with ExitStack() as staged:
-        fingerprint = model.save(staged.enter_context(replacing(folder / runs.MODEL)))
+        prints = {
+            "model_fingerprint": model.save(staged.enter_context(replacing(folder / runs.MODEL))),
+            "seen_fingerprint": data.seen.save(staged.enter_context(replacing(folder / runs.ROWS))),
+        }
         if fit.state:
             path = staged.enter_context(replacing(folder / runs.STATISTICS))
             write_arrays(path, fit.state, online.STATISTICS_VERSION)
-        runs.remove_results(folder)
+            prints["statistics_fingerprint"] = fingerprint(fit.state)
+        target.remove_results(folder)
     write_text(folder / runs.CONFIG, as_yaml(config))
     members = [{k: "inf" if v == math.inf else v for k, v in p.items()} for p in fit.parameters]
     record = {
         "format_version": runs.FORMAT_VERSION,
         "train_rows": len(data.train),
         "jittered_rows": config.augment,
-        "earlier_rows": float(earlier.state["H.counts"].sum()) if earlier else 0,
+        "earlier_rows": round(float(earlier.state["H.counts"].sum()), 6) if earlier else 0,
         "resumed_rows": observer.resumed_rows,
         **members[0],
         "parameters": members,
+        "validation": fit.validation,
         "temperature": fit.model.temperature,
         "hidden": plan.width,
         "solver": "dual" if plan.dual else "primal",
@@ -153,7 +146,7 @@ def _save(
         "origin": origin,
         "official_data": origin == "official",
         "data_checksums": data.checksums,
-        "model_fingerprint": fingerprint,
+        **prints,
         "cpu": machine.cpu_name(),
         "threads": config.threads or machine.threads(),
         "blas": machine.blas_name(),

@@ -1,4 +1,4 @@
-"""`eval`: score a run, or another model's predictions, and write the result files."""
+"""`eval`: score a run, or another model's predictions."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -11,19 +11,20 @@ from elmsign.arrays import Array
 from elmsign.config.loading import dataset_name
 from elmsign.config.schema import Config
 from elmsign.datasets.gtsrb import GTSRB
-from elmsign.datasets.rows import Origin, origin_of
+from elmsign.datasets.rows import Origin, Rows, origin_of
 from elmsign.errors import DataError, UsageError
-from elmsign.files import PathLike, write_csv, write_json, write_text
+from elmsign.files import PathLike
 from elmsign.machine import threads, using_threads
 from elmsign.model import Model
 from elmsign.progress import log
-from elmsign.runs import checkpoints
 from elmsign.runs import folder as runs
-from elmsign.runs.data import Scored, Shelf, open_data, open_other
+from elmsign.runs.data import Scored, Shelf, open_other, reopen_data, seen_by
 from elmsign.runs.fingerprints import fingerprints
 from elmsign.scoring import published
 from elmsign.scoring.gates import METRICS_VERSION, Gates
-from elmsign.scoring.metrics import Scores, Table, wilson_interval
+from elmsign.scoring.metrics import Scores, Table
+from elmsign.scoring.regression import Errors
+from elmsign.scoring.result_files import check_out, write_results
 
 NO_GATES = Gates()
 
@@ -33,25 +34,22 @@ class Evaluation:
     folder: Path
     metrics: dict[str, Any]
     """The content of metrics.json."""
-    scores: Scores
+    scores: Any
+    """What the figures were derived from: `Scores` for a classification."""
 
     @property
     def passed(self) -> bool:
         return all(gate["passed"] for gate in self.metrics["gates"])
 
 
-def scored_rows(run: runs.Run, model: Model, data_dir: Path, other: str | None = None) -> Scored:
+def scored_rows(
+    run: runs.Run, model: Model, data_dir: Path | Shelf, other: str | None = None
+) -> Scored:
     """The run's own test rows or fold, or those of another data set."""
-    config, shelf = run.config, Shelf(data_dir)
+    shelf = data_dir if isinstance(data_dir, Shelf) else Shelf(data_dir)
     if other:
-        return open_other(config, shelf, other, model.schema)
-    data = open_data(config, shelf, model.schema)
-    if data.checksums != run.record["data_checksums"]:
-        raise DataError(
-            f"The data of {config.dataset} has changed since {run.folder} was trained. "
-            "Restore it, train again, or score the new data with --data."
-        )
-    return data.scored()
+        return open_other(run.config, shelf, other, model.schema)
+    return reopen_data(run, model, shelf).scored()
 
 
 def evaluate(
@@ -64,36 +62,59 @@ def evaluate(
     gates: Gates = NO_GATES,
 ) -> Evaluation:
     """Score a run on its test rows, or on `data`. The default run is the last from here."""
-    opened = runs.open_run(run, runs_dir)
+    opened, shelf = runs.open_run(run, runs_dir), Shelf(runs.data_folder(data_dir))
+    gates.check_task(opened.config.task)
     other = None if data is None else dataset_name(data, "--data")
     folder = Path(out) if out else opened.folder / _subfolder(other)
     if out and (other or folder.resolve() != opened.folder.resolve()):
-        _check_out(folder)
+        check_out(folder)
     model = opened.model()
-    scored = scored_rows(opened, model, runs.data_folder(data_dir), other)
+    scored = scored_rows(opened, model, shelf, other)
     rows = scored.for_model(model.schema, model.inputs)
     about = _about(scored, model.origin, opened.config)
-    baseline = gates.baseline_accuracy(about, folder, opened.folder)
-    if (other or opened.config.test_dataset) and _is_training_data(scored, opened):
+    baseline = gates.baseline_for(about, folder, opened.folder)
+    trained, digests = seen_by(opened, model, shelf), shelf.digests(rows)
+    seen = trained.count(digests)
+    gates.check_seen(seen, len(rows))
+    if seen and (seen == len(rows) or np.isin(trained.all, digests).all()):
         log.warning("%s is the run's training data, so the result is no test.", scored.dataset.name)
         about["note"] = "includes the training rows"
     with using_threads(min(opened.config.threads or threads(), threads())):
-        outputs = model.outputs(rows.read, len(rows))
-    scores = Scores(rows.labels, outputs.argmax(axis=1), model.classes)
-    columns = {"score": outputs.max(axis=1)}
-    if (probabilities := model.probabilities(outputs)) is not None:
-        columns["probability"] = probabilities.max(axis=1)
-        about["calibration_error"] = scores.calibration_error(columns["probability"])
-    about |= {
+        scores, columns, more = _score(model, rows)
+    about |= more | {
         "run": str(opened.folder),
         "engine": opened.record.get("engine"),
         "model_fingerprint": opened.record["model_fingerprint"],
-        "gates": gates.judge(scores, baseline),
+        "seen_rows": seen,
     }
     with runs.locked(folder, wait=True):
         if runs.open_run(opened.folder).record["model_fingerprint"] != about["model_fingerprint"]:
             raise DataError(f"{opened.folder} was trained anew meanwhile. Run eval again.")
-        return _write(folder, scored, scores, columns, about)
+        return _finish(folder, scored, scores, columns, about, gates, baseline)
+
+
+def _score(model: Model, rows: Rows) -> tuple[Scores | Errors, dict[str, Array], dict[str, float]]:
+    """The scores, further columns for predictions.csv, and further figures."""
+    if rows.targets is not None:
+        return (
+            Errors(rows.targets, model.outputs(rows.read, len(rows)), model.schema.targets),
+            {},
+            {},
+        )
+    tops = []
+    for Y in model.batches(rows.read, len(rows)):  # the outputs of all rows may not fit the memory
+        chances = model.probabilities(Y)
+        tops.append([Y.argmax(axis=1), *(Z.max(axis=1) for Z in (Y, chances) if Z is not None)])
+    predicted, *best = map(np.concatenate, zip(*tops, strict=True))
+    scores, columns = (
+        Scores(rows.labels, predicted, model.classes),
+        dict(zip(("score", "probability"), best, strict=False)),
+    )
+    return (
+        scores,
+        columns,
+        {"calibration_error": scores.calibration_error(best[1])} if best[1:] else {},
+    )
 
 
 def evaluate_predictions(
@@ -110,7 +131,7 @@ def evaluate_predictions(
     """Score another model's output, on a data set's test rows or on those of a run."""
     from elmsign.datasets.predictions import match_predictions
 
-    _check_out(out)
+    check_out(out)
     if file.resolve().parent == out.resolve() and file.name in runs.EVAL_FILES:
         raise UsageError(f"The results would overwrite {file}. Choose another --out.")
     if dataset is not None:
@@ -121,24 +142,22 @@ def evaluate_predictions(
     else:
         opened = runs.open_run(run, runs_dir)
         scored = scored_rows(opened, opened.model(), runs.data_folder(data_dir))
-    found, about = scored.dataset, _about(scored, scored.dataset.origin, None)
-    baseline = gates.baseline_accuracy(about, out)
-    predicted = match_predictions(file, scored.rows, found)
-    scores = Scores(scored.rows.labels, predicted, found.schema.classes)
+    if scored.rows.targets is not None:
+        raise UsageError("--predictions scores classes and boxes, and this data is a regression's.")
+    gates.check_task("classification")
+    about = _about(scored, scored.dataset.origin, None)
+    baseline = gates.baseline_for(about, out)
+    predicted = match_predictions(file, scored.rows, scored.dataset)
+    scores = Scores(scored.rows.labels, predicted, scored.rows.schema.classes)
     about |= {
         "run": str(file),
         "engine": None,
         "model_fingerprint": hashlib.sha256(predicted.astype("<i8").tobytes()).hexdigest(),
-        "gates": gates.judge(scores, baseline),
+        "seen_rows": None,
     }
     with runs.locked(out, wait=True):
-        return _write(out, scored, scores, {"score": np.full(len(predicted), None)}, about)
-
-
-def _is_training_data(scored: Scored, run: runs.Run) -> bool:
-    """Whether a data set that is scored whole is the one that the run was trained on."""
-    trained = {v for k, v in run.record["data_checksums"].items() if not k.startswith("test: ")}
-    return scored.rows is scored.dataset.train and trained == {*scored.dataset.checksums.values()}
+        columns = {"score": np.full(len(predicted), None)}
+        return _finish(out, scored, scores, columns, about, gates, baseline)
 
 
 def _subfolder(dataset: str | None) -> str:
@@ -148,27 +167,25 @@ def _subfolder(dataset: str | None) -> str:
     return f"{runs.EVAL_PREFIX}{label}-{hashlib.sha256(bytes(Path(dataset))).hexdigest()[:6]}"
 
 
-def _check_out(folder: Path) -> None:
-    if any(entry.name in (runs.RECORD, checkpoints.FOLDER) for entry in runs.contents(folder)):
-        raise UsageError(f"{folder} holds a run, with results of its own. Choose another --out.")
-    for name, mark in (runs.METRICS, b"test_fingerprint"), (runs.PREDICTIONS, b"true,predicted"):
-        if (path := folder / name).exists() and mark not in path.read_bytes():
-            raise UsageError(f"{path} is not a result of elmsign eval. Choose another --out.")
-
-
 def _about(scored: Scored, trained_on: Origin, config: Config | None) -> dict[str, Any]:
-    dataset, origin = scored.dataset, origin_of(trained_on, scored.dataset.origin)
-    whole_test = _is_gtsrb_test(scored) and len(scored.rows) == published.TEST_ROWS
+    dataset, rows, origin = (
+        scored.dataset,
+        scored.rows,
+        origin_of(trained_on, scored.dataset.origin),
+    )
+    whole_test = _is_gtsrb_test(scored) and len(rows) == published.TEST_ROWS
     return {
+        "test_rows": len(rows),
+        "task": "regression" if rows.schema.targets else "classification",
         "dataset": dataset.name,
         "scored_on": scored.on,
         "origin": origin,
         "official_data": origin == "official",
         "note": dataset.note,
-        "independent_rows": dataset.schema.classes != GTSRB
-        and len(np.unique(scored.rows.groups)) == len(scored.rows),
+        "independent_rows": rows.schema.classes != GTSRB
+        and len(np.unique(rows.groups)) == len(rows),
         "published": published.comparable(config) if whole_test else {},
-        **fingerprints(scored.rows),
+        **fingerprints(rows),
     }
 
 
@@ -176,40 +193,22 @@ def _is_gtsrb_test(scored: Scored) -> bool:
     return scored.rows.schema.classes == GTSRB and str(scored.rows.names[0]).isdecimal()
 
 
-def _write(
-    folder: Path, scored: Scored, scores: Scores, columns: dict[str, Array], about: dict[str, Any]
+def _finish(
+    folder: Path,
+    scored: Scored,
+    scores: Scores | Errors,
+    columns: dict[str, Array],
+    about: dict[str, Any],
+    gates: Gates,
+    baseline: dict[str, Any],
 ) -> Evaluation:
-    ids, names, correct = np.array(scores.class_ids), scored.rows.names, int(scores.correct.sum())
-    metrics = {
-        "format_version": METRICS_VERSION,
-        "accuracy": scores.accuracy,
-        "accuracy_interval": wilson_interval(correct, len(names)),
-        "balanced_accuracy": scores.balanced_accuracy,
-        "macro_f1": scores.macro_f1,
-        "correct": correct,
-        "test_rows": len(names),
-        **about,
-    }
-    listed = {
-        "file": names,
-        "true": ids[scores.true],
-        "predicted": ids[scores.predicted],
-        **columns,
-    }
+    metrics = {"format_version": METRICS_VERSION, **scores.figures(), **about}
+    metrics["gates"] = gates.judge(metrics, baseline)
+    listed = {"file": scored.rows.names, **scores.columns(), **columns}
     lines = zip(*(column.tolist() for column in listed.values()), strict=True)
-    tables: dict[str, Table] = {runs.PREDICTIONS: [list(listed), *lines], **scores.tables()}
-
-    # metrics.json vouches for the other files, so it never stands beside those of another result.
-    path = folder / runs.METRICS
-    earlier = path.read_bytes() if path.exists() else b""
-    if not all(about[f"{of}_fingerprint"].encode() in earlier for of in ("model", "test")):
-        for name in runs.EVAL_FILES if earlier else ():
-            if name != runs.REPORT:
-                (folder / name).unlink(missing_ok=True)
-    for name, table in tables.items():
-        write_csv(folder / name, table)
+    files: dict[str, Table | str] = {runs.PREDICTIONS: [list(listed), *lines], **scores.tables()}
     if _is_gtsrb_test(scored):
-        pairs = zip(names, listed["predicted"], strict=True)
-        write_text(folder / runs.COMPETITION, "".join(f"{n}.ppm; {c}\n" for n, c in pairs))
-    write_json(path, metrics)
+        pairs = zip(listed["file"], listed["predicted"], strict=True)
+        files[runs.COMPETITION] = "".join(f"{name}.ppm; {c}\n" for name, c in pairs)
+    write_results(folder, metrics, files)
     return Evaluation(folder, metrics, scores)

@@ -75,6 +75,23 @@ class Scores:
         both = self.support + self.confusion.sum(axis=0)
         return float(np.mean(2 * self.correct[both > 0] / both[both > 0]))
 
+    def figures(self) -> dict[str, Any]:
+        """Those of metrics.json."""
+        correct = int(self.correct.sum())
+        return {
+            "accuracy": self.accuracy,
+            "accuracy_interval": wilson_interval(correct, len(self.true)),
+            "balanced_accuracy": self.balanced_accuracy,
+            "macro_f1": self.macro_f1,
+            "correct": correct,
+            "class_accuracy": {self.class_names[c]: v for c, v in self.class_accuracy.items()},
+        }
+
+    def columns(self) -> dict[str, Array]:
+        """Those of predictions.csv."""
+        ids = np.array(self.class_ids)
+        return {"true": ids[self.true], "predicted": ids[self.predicted]}
+
     def calibration_error(self, confidence: Array) -> float:
         """The expected gap between the top probability and the accuracy, over 15 equal bins."""
         bins = np.minimum(confidence * 15, 14).astype(int)

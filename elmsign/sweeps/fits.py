@@ -18,6 +18,7 @@ from elmsign.model import Model
 from elmsign.runs.data import Data, open_data
 from elmsign.runs.progress import Progress
 from elmsign.scoring.metrics import Scores
+from elmsign.scoring.regression import Errors
 from elmsign.sweeps.plan import Job
 
 
@@ -37,6 +38,9 @@ class Outcome:
     classes: list[list[int]] = field(default_factory=list)
     """For each class, its id, its training rows, its test rows, and how many were right."""
     error: str = ""
+    rmse: float | None = None
+    mae: float | None = None
+    r2: float | None = None
 
 
 Outcomes = dict[int, Outcome]
@@ -97,21 +101,27 @@ def _fit_and_score(plans: Sequence[Plan], data: Data) -> list[Outcome]:
     rows = data.scored().for_model(data.train.schema, data.train.inputs)
     models = [fit.model for fit in fits if isinstance(fit, Fit)]
     predictions = iter(predict_together(models, rows) if models else ())
-    trained = np.bincount(data.train.labels, minlength=len(classes))
+    trained = np.bincount(data.train.labels + 1, minlength=len(classes) + 1)[1:]
 
     def outcome(number: int, fit: Fit | Exception) -> Outcome:
         if isinstance(fit, Exception):
             return Outcome(len(data.train), error=_text(fit))
-        scores = Scores(rows.labels, next(predictions), classes)
-        return Outcome(
+        common = Outcome(
             train_rows=len(data.train),
             test_rows=len(rows),
             parameters={key: f"{value:.15g}" for key, value in fit.parameters[0].items()},
-            accuracy=scores.accuracy,
-            balanced_accuracy=scores.balanced_accuracy,
             fit_seconds=round(observer.seconds(number)[0], 6),
             pass_fits=len(plans),
             threads=machine.threads(),
+        )
+        if rows.targets is not None:
+            figures = Errors(rows.targets, next(predictions), rows.schema.targets).figures()
+            return replace(common, **{key: figures[key] for key in ("rmse", "mae", "r2")})
+        scores = Scores(rows.labels, next(predictions), classes)
+        return replace(
+            common,
+            accuracy=scores.accuracy,
+            balanced_accuracy=scores.balanced_accuracy,
             classes=np.c_[classes.ids, trained, scores.support, scores.correct].tolist(),
         )
 
@@ -119,11 +129,11 @@ def _fit_and_score(plans: Sequence[Plan], data: Data) -> list[Outcome]:
 
 
 def predict_together(models: Sequence[Model], rows: Rows) -> Array:
-    """Class positions, (models, n), for models that differ only in β: H is computed once."""
+    """Each model's class positions or values. The models differ only in β: H is computed once."""
     stacked = []
     for members in zip(*(model.members for model in models), strict=True):
         betas = np.stack([member.readout.beta for member in members])
         biases = np.stack([member.readout.bias[None] for member in members])
         stacked.append(replace(members[0], readout=Readout(betas, biases)))
     batches = replace(models[0], members=tuple(stacked)).batches(rows.read, len(rows))
-    return np.concatenate([Y.argmax(axis=2) for Y in batches], axis=1)
+    return np.concatenate([Y if rows.schema.targets else Y.argmax(axis=2) for Y in batches], axis=1)

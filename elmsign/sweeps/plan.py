@@ -5,13 +5,13 @@ from pathlib import Path
 
 from elmsign.config.grid import Grid, in_cell
 from elmsign.config.loading import for_data
-from elmsign.config.schema import DEFAULTS, ROW_KEYS, Config
+from elmsign.config.schema import DEFAULTS, KEYS, ROW_KEYS, Config
 from elmsign.datasets.rows import Origin, Reading, marks
 from elmsign.fit import rules
 from elmsign.fit.plan import Plan, plan_fit
 from elmsign.runs.data import Shelf, open_data
 
-_SPLIT_KEYS = sorted({*ROW_KEYS, "seed", *(f.name for f in fields(Reading) if f.name != "like")})
+_SPLIT_KEYS = sorted({*ROW_KEYS, "seed", *(f.name for f in fields(Reading) if f.name in KEYS)})
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class About:
     name: str
     origin: Origin
     marks: str
+    seen_rows: int
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,10 @@ def plan_study(grid: Grid, data_dir: Path, local: bool) -> Study:
         first = grid.cells[numbers[0]]
         with in_cell(grid.keys, first.point):
             data = open_data(first.config, shelf)
-            data.scored().for_model(data.train.schema, data.train.inputs)
+            rows = data.scored().for_model(data.train.schema, data.train.inputs)
         study.checksums.setdefault(first.config.dataset, {}).update(data.checksums)
-        about = About(data.dataset.name, data.origin, marks(data.origin, data.dataset.note))
+        seen = data.seen.count(shelf.digests(rows)) or 0
+        about = About(data.dataset.name, data.origin, marks(data.origin, data.dataset.note), seen)
         passes: dict[object, dict[Plan, list[int]]] = {}
         for number in numbers:
             cell, study.sources[number] = grid.cells[number], about

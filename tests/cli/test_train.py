@@ -24,6 +24,7 @@ def test_train_prints_only_its_folder_and_records_the_fit(cli):
     assert {p.name for p in runs.contents(called.path)} == {
         "config.yaml",
         "model.npz",
+        "rows.npz",
         "train.json",
     }
     found = record(called.path)
@@ -49,8 +50,10 @@ def test_a_run_repeats_from_its_config(cli, more):
     ("more", "engine"),
     [({}, "int8"), ({"activation": "relu"}, "blas-float32"), ({"C": "inf"}, "blas-float64")],
 )
-def test_precision_auto(cli, more, engine):
-    assert record(cli(*DEMO, *sets(precision="auto", **more)).path)["engine"].startswith(engine)
+def test_precision_auto(cli, tiny_data, more, engine):
+    assert record(cli(*DEMO, *sets(dataset="gtsrb-hog", precision="auto", **more)).path)[
+        "engine"
+    ].startswith(engine)
 
 
 @pytest.mark.parametrize("features", ["hog1", "hog2", "hog3"])
@@ -80,7 +83,12 @@ def test_a_finished_run_needs_overwrite_which_removes_its_results(cli):
     cli(*DEMO, *singular, "--out", "r", "--overwrite", code=3)
     assert Path("r/predictions.csv").read_bytes() == before == predictions(cli, "r")
     cli(*DEMO, *sets(seed=1), "--out", "r", "--overwrite")
-    assert {p.name for p in runs.contents(Path("r"))} == {"config.yaml", "model.npz", "train.json"}
+    assert {p.name for p in runs.contents(Path("r"))} == {
+        "config.yaml",
+        "model.npz",
+        "rows.npz",
+        "train.json",
+    }
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "config.yaml", "checkpoint/weights.pt"])

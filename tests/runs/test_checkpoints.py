@@ -100,8 +100,15 @@ def test_a_slow_disk_lengthens_the_interval(monkeypatch):
     assert 0.03 < 3 * len(saved) / now[0] < 0.05
 
 
-def test_integer_sums_are_not_resumed_on_another_device(cli, interrupt):
-    command = ["train", "--config", "demo", *sets(hidden=20, precision="auto"), "--out", "r"]
+def test_integer_sums_are_not_resumed_on_another_device(cli, interrupt, tiny_data):
+    command = [
+        "train",
+        "--config",
+        "demo",
+        *sets(dataset="gtsrb-hog", hidden=20, precision="auto"),
+        "--out",
+        "r",
+    ]
     interrupt(command, 2)
     assert "starts over" in cli(*command, *sets(device="torch-cpu"), "--resume").err
     assert record("r")["resumed_rows"] == 0

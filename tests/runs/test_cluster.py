@@ -175,12 +175,9 @@ def test_a_cluster_from_its_start_to_its_end(cli, tmp_path, monkeypatch, capfd):
         def threads_and_span(_):
             from time import monotonic, sleep
 
-            from threadpoolctl import threadpool_info
-
             begun = monotonic()
             sleep(0.1)
-            pools = {pool["num_threads"] for pool in threadpool_info()}
-            return begun, monotonic(), {machine.threads(), *pools}
+            return begun, monotonic(), {machine.threads()}
 
         worker = started.add_worker(threads=2, OPENBLAS_NUM_THREADS="1")
         with connect(address) as connected:

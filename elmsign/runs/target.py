@@ -1,0 +1,64 @@
+"""The folder that `train` writes to: which it is, and what in it may be replaced."""
+
+import shutil
+from pathlib import Path
+
+from elmsign.config.loading import stored_config
+from elmsign.config.schema import Config
+from elmsign.errors import DataError, UsageError
+from elmsign.runs import checkpoints
+from elmsign.runs import folder as runs
+
+
+def _is_result(entry: Path) -> bool:
+    if entry.name.startswith(runs.EVAL_PREFIX) and entry.is_dir():
+        return all(file.name in runs.EVAL_FILES for file in runs.contents(entry))
+    return entry.name in (
+        runs.RECORD,
+        runs.CONFIG,
+        runs.MODEL,
+        runs.STATISTICS,
+        runs.ROWS,
+        *runs.EVAL_FILES,
+    )
+
+
+def check_target(folder: Path, may_be_finished: bool) -> None:
+    """Refuse a folder in which training would overwrite something of value."""
+    entries, saved = runs.contents(folder), checkpoints.Checkpoints(folder)
+    started = saved.folder.is_dir() and (saved.job.exists() or not runs.contents(saved.folder))
+    finished = (folder / runs.RECORD).exists()
+    for entry in entries:
+        ours = started if entry == saved.folder else (started or finished) and _is_result(entry)
+        if not ours:
+            raise UsageError(
+                f"{folder} holds other files, such as {entry.name}. Give --out an empty folder."
+            )
+    if finished and not may_be_finished:
+        raise UsageError(
+            f"{folder} holds a finished run. Add --overwrite, or choose another --out."
+        )
+
+
+def remove_results(folder: Path) -> None:
+    """Remove a run's files, the mark that it is finished first."""
+    (folder / runs.RECORD).unlink(missing_ok=True)
+    for entry in filter(_is_result, runs.contents(folder)):
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()
+
+
+def unfinished_run(runs_dir: Path, config: Config) -> Path | None:
+    """The newest unfinished run with this config that no job is working on."""
+    for job in sorted(runs_dir.glob(f"*/{runs.CHECKPOINT}/job.json"), reverse=True):
+        folder = job.parents[1]
+        try:
+            stored = stored_config(checkpoints.Checkpoints(folder).read_job()["config"], job)
+            if not (folder / runs.RECORD).exists() and not config.differences(stored):
+                with runs.locked(folder):
+                    return folder
+        except (DataError, UsageError, OSError):
+            continue
+    return None
