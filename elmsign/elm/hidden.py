@@ -1,7 +1,7 @@
 """The fixed hidden layer. Each kind of node knows how it is drawn and how it responds."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import methodcaller
 from typing import Any
@@ -30,15 +30,18 @@ class Drawing:
     """X for this many training rows, at most."""
 
 
+def by_name(W: Array, columns: Sequence[str]) -> Array:
+    """W's rows, dealt in the order of the columns' names and not of the file."""
+    return W[np.argsort(np.argsort([name.casefold() for name in columns]))] if columns else W
+
+
 def _uniform(d: Drawing) -> tuple[Array, Array]:
     """W ~ U(−1, 1) · weight_scale and b ~ U(0, 1), the same for every activation and precision."""
     rng = np.random.default_rng(d.seed)
     W = rng.random((d.inputs, d.width), np.float32)
     W -= 0.5
     W *= 2 * d.weight_scale
-    if d.columns:  # dealt in the order of the columns' names, not of the file
-        W = W[np.argsort(np.argsort([name.casefold() for name in d.columns]))]
-    return W, rng.random(d.width, np.float32)
+    return by_name(W, d.columns), rng.random(d.width, np.float32)
 
 
 def _at_each_row(d: Drawing) -> tuple[Array, Array]:
@@ -46,6 +49,25 @@ def _at_each_row(d: Drawing) -> tuple[Array, Array]:
     X = d.sample(d.width)[:, : d.inputs]
     gamma = d.gamma or 1 / (d.inputs * (float(X.var(dtype=np.float64)) or 1))
     return X.T, np.full(len(X), gamma, X.dtype)
+
+
+def _around_rows(d: Drawing) -> tuple[Array, Array]:
+    """Centres at training rows, and widths from the middle three fifths of their distances."""
+    rng, X = np.random.default_rng([d.seed, 1]), d.sample(2 * d.width + 200)[:, : d.inputs]
+    distances = _lengths(X - rng.permutation(X))
+    limits = np.quantile(distances[distances > 0], [0.2, 0.8]) if distances.any() else (1, 1)
+    centres = X[np.resize(rng.permutation(len(X)), d.width)]
+    return centres.T, ((d.weight_scale / rng.uniform(*limits, d.width)) ** 2).astype(X.dtype)
+
+
+def _of_three_kinds(d: Drawing) -> tuple[Array, Array]:
+    """The inputs themselves, up to a third of the nodes; then as many sigmoids as Gaussians."""
+    linear = min(d.inputs, d.width // 3)
+    gaussian = (d.width - linear) // 2
+    W, b = _uniform(replace(d, width=d.width - linear - gaussian))
+    centres, sharpness = _around_rows(replace(d, width=gaussian))
+    copies = by_name(np.eye(d.inputs, linear, dtype=W.dtype), d.columns)
+    return np.hstack([copies, W, centres]), np.r_[np.zeros(linear, b.dtype), 1 - b, -sharpness]
 
 
 def _lengths(X: Array) -> Array:
@@ -61,6 +83,14 @@ def _by_angle(Z: Array, b: Array, x: Array, w: Array) -> Array:
 def _by_distance(Z: Array, b: Array, x: Array, w: Array) -> Array:
     """exp(−b ‖x − w‖²)."""
     return np.exp(-b * np.maximum(x**2 + w**2 - 2 * Z, 0))
+
+
+def _by_kind(Z: Array, b: Array, x: Array, w: Array) -> Array:
+    """The sign of b is a node's kind: linear at 0, sigmoid above, and below a Gaussian with −b."""
+    above, below = b > 0, b < 0
+    Z[:, above] = sigmoid(Z[:, above] + b[above])
+    Z[:, below] = _by_distance(Z[:, below], -b[below], x, w[below])
+    return Z
 
 
 def _tensor_angles(X: Any, W: Any, b: Any) -> Any:
@@ -107,7 +137,7 @@ class Nodes:
 
     @property
     def by_distance(self) -> bool:
-        return self.radial is _by_distance
+        return self.radial in (_by_distance, _by_kind)
 
     def __call__(self, Z: Array) -> Array:
         assert self.g
@@ -135,12 +165,15 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "hardlim": Nodes(hardlim, (0, 1), _on_tensors("ge_", 0), span=16),
     "tanh": Nodes(np.tanh, (-1, 1), _on_tensors("tanh_"), span=8),
     "relu": Nodes(relu, None, _on_tensors("relu_")),
+    "linear": Nodes(np.positive, None, _on_tensors("positive")),
+    "raf": Nodes(None, (0, 1), _tensor_angles, radial=_by_angle),
+    "gaussian": Nodes(bounds=(0, 1), radial=_by_distance, draw=_around_rows),
+    "mixed": Nodes(radial=_by_kind, draw=_of_three_kinds),
 }
 """What `activation` may name. A plain elementwise function will do."""
 
 DIRECT = "none"
 _OTHER_NODES = {
-    "raf": Nodes(None, (0, 1), _tensor_angles, radial=_by_angle, keys=("hidden", "weight_scale")),
     "rbf": Nodes(radial=_by_distance, draw=_at_each_row, keys=()),
     DIRECT: Nodes(bounds=(0, 1), draw=None, keys=()),
 }
@@ -202,6 +235,9 @@ class Layer:
 
         in_parallel(fill, self.width, NODES_AT_ONCE)
         return H
+
+    def take(self, nodes: Array) -> "Layer":
+        return replace(self, W=np.asarray(self.W)[:, nodes], b=self.b[nodes])
 
     def arrays(self) -> dict[str, Array]:
         return (

@@ -45,10 +45,14 @@ def ielm_projected(s: Statistics, p: Parameters) -> Array:
     return (s.XW.within - (1 - p.eta) * s.XW.between) / p.C
 
 
+def semi_supervised(s: Statistics, p: Parameters) -> Array:
+    return (s.I + p.graph_weight * s.graph) / p.C
+
+
 def class_weights(counts: Array, weighting: str) -> Array:
     """A_ii for each class: 1 / n_c, and with "golden" 0.618 / n_c above the mean size."""
     large = (weighting == "golden") & (counts > counts[counts > 0].mean())
-    return np.where(large, GOLDEN, 1) / np.maximum(counts, 1)
+    return np.where(large, GOLDEN, 1) / np.where(counts > 0, counts, 1)
 
 
 @dataclass(frozen=True)
@@ -61,11 +65,18 @@ class Method:
     """Whether the penalty reads the moments of X."""
     layer: str | None = None
     """The hidden layer, where it is not the config's activation."""
+    needs_graph: bool = False
+    """Whether the penalty reads `graph`, which unlabelled rows take part in."""
+    prunes: bool = False
 
     @property
     def plain(self) -> bool:
         """Whether P is I / C, which allows the dual and the in-place float32 solver."""
         return self.penalty is elm
+
+    @property
+    def needs_classes(self) -> bool:
+        return self.penalty in (mcvelm, gelm, ielm, ielm_projected)
 
 
 METHODS: dict[str, Method] = {
@@ -77,4 +88,10 @@ METHODS: dict[str, Method] = {
     "ielm-projected": Method(ielm_projected, ("C", "eta", "ridge"), needs_inputs=True),
     "raf": Method(elm, layer="raf"),
     "kernel": Method(elm, ("C", "gamma"), layer="rbf"),
+    "pruned": Method(elm, prunes=True),
+    "semi-supervised": Method(
+        semi_supervised,
+        ("C", "graph_weight", "weighting", "neighbours", "graph_power"),
+        needs_graph=True,
+    ),
 }

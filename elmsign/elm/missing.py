@@ -49,18 +49,9 @@ def _conditionals(Z: Array, gaps: Array, precision: Array) -> Iterator[tuple[Arr
             yield rows[:, None], columns, means, covariances
 
 
-def _tamed(X: Array) -> Array:
-    """X with gaps for its wild values, one of which would own its column's moments."""
-    counts = (~np.isnan(X)).sum(axis=0)
-    ordered, skipped = np.sort(X, axis=0), np.minimum(1 + counts // 100, counts // 4)
-    low, high = np.take_along_axis(ordered, np.array([skipped, counts - 1 - skipped]), 0)
-    margin = np.where(high > low, 10 * (high - low), np.inf)
-    return np.where(abs(X - X.clip(low, high)) > margin, np.nan, X)
-
-
 def fit_gaussian(X: Array) -> Gaussian:
     """By expectation maximization. A column without any value counts as 0."""
-    X = _tamed(np.where(np.isnan(X).all(axis=0), 0, X.astype(float)))
+    X = np.where(np.isnan(X).all(axis=0), 0, X.astype(float))
     gaps, (N, D) = np.isnan(X), X.shape
     centre, deviation = X.mean(0, where=~gaps), X.std(0, where=~gaps)
     # A constant column must stay constant, and the rounding of its mean is no deviation.

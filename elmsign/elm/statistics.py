@@ -47,7 +47,7 @@ class Moments:
     @property
     def centred_cross(self) -> Array:
         """(Z − u)ᵀT."""
-        return (2 * self.offsets.T * self.counts)[:, : self._outputs]
+        return 2 * (self.sums.class_sums - np.outer(self.counts, self.mean))[: self._outputs].T
 
     @property
     def cross(self) -> Array:
@@ -112,7 +112,10 @@ class Statistics:
         engine: Engine,
         with_inputs: bool,
         regression: bool = False,
+        graph: Array | float = 0.0,
     ) -> None:
+        self.graph = graph
+        """HᵀLH, for a method that asks for it. It ties rows together, so it does not add up."""
         self.layer, self._outputs, classes = layer, outputs, outputs + regression
         self._sums = {"H": engine.sums(layer, classes)}
         if with_inputs:

@@ -1,6 +1,8 @@
 """The training rows as one ELM sees them: jittered, encoded, and in a fixed order of chunks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -8,17 +10,17 @@ import numpy as np
 from elmsign.arrays import Array
 from elmsign.datasets.rows import Rows
 from elmsign.datasets.splits import NEVER_HELD, fold_numbers
-from elmsign.elm.hidden import Layer
+from elmsign.elm.hidden import Drawing, Layer, draw_layer
 from elmsign.elm.methods import class_weights
 from elmsign.elm.missing import fit_gaussian
 from elmsign.elm.readout import Readout
-from elmsign.elm.scaling import measure_scaling
 from elmsign.elm.wild import tame_limits
 from elmsign.engines.integer_products import TOP
 from elmsign.features import SAMPLE_ROWS, fit_extractor, plan_jitter
 from elmsign.features.alignment import Regress
 from elmsign.features.crops import shrunk
 from elmsign.fit.plan import CHUNK_ROWS, FEW_ROWS, FOLDS, LARGE_SIDE, Plan
+from elmsign.fit.scales import scaling_of
 from elmsign.machine import in_parallel
 from elmsign.model.member import Encoder, Member
 from elmsign.progress import listed, log
@@ -40,15 +42,34 @@ class Feed:
     top: int = 0
     """Where features are H itself and the engine sums levels, X comes as those, from 0 to this."""
 
+    @classmethod
+    def plain(cls, rows: Rows, encoder: Encoder) -> Self:
+        """For a pass that reads no label."""
+        return cls(rows, encoder, np.zeros(len(rows), int))
+
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of X's columns, if they have any."""
+        return () if self.encoder.layers else self.rows.schema.columns
+
+    def draw(self, plan: Plan, X: Array | None = None) -> Layer:
+        """The hidden layer. `X` is that of all rows, if it is at hand."""
+        c, extractor = plan.settings, self.encoder.extractor
+        inputs = c.layers[-1] if c.layers else extractor.width if extractor else plan.inputs
+        width, sample = inputs if c.nodes.direct else plan.width, partial(self.sample, X=X)
+        drawing = Drawing(inputs, width, c.seed, c.weight_scale, self.columns, c.gamma, sample)
+        return draw_layer(c.layer, drawing)
 
     def read(self, which: Array) -> Array:
         """X for these rows."""
         extractor = self.encoder.extractor
         if extractor is None:
             return self.encoder(self.rows.read(which))
-        X = np.empty((len(which), extractor.width), np.uint8 if self.top else self.encoder.dtype)
+        width = (self.encoder.layers[-1] if self.encoder.layers else extractor).width
+        X = np.empty((len(which), width), np.uint8 if self.top else self.encoder.dtype)
 
         def fill(part: slice) -> None:
             pictures = self.rows.read(which[part])
@@ -173,11 +194,12 @@ def fit_encoder(rows: Rows, plan: Plan, number: int, seed: int, regress: Regress
     if rows.schema.kind == "table" and not c.nodes.direct:
         limits, values = _limits(rows), _telling_rows(rows, seed)
         gaussian = fit_gaussian(values if limits is None else np.clip(values, *limits))
+    chunks = chunks_of(np.arange(len(rows)))
     if c.scale != "none":
         raw = Encoder(extractor, None, "float64", gaussian=gaussian, limits=limits)
-        chunks = map(Feed(rows, raw, rows.labels).read, chunks_of(np.arange(len(rows))))
-        scaling = measure_scaling(str(c.scale), chunks)
-    targets = None if rows.targets is None else measure_scaling("standard", [rows.targets])
+        scaling = scaling_of(str(c.scale), Feed.plain(rows, raw).read, chunks, rows.weights)
+    T = rows.targets
+    targets = None if T is None else scaling_of("standard", T.__getitem__, chunks, rows.weights)
     dtype = "float64" if plan.engine.precision == "float64" else "float32"
     return Encoder(extractor, scaling, dtype, targets, gaussian, c.nodes.by_distance, limits)
 
@@ -186,7 +208,7 @@ def make_feed(
     rows: Rows, plan: Plan, encoder: Encoder, seed: int, seen: Array | None = None
 ) -> Feed:
     c = plan.settings
-    folds, warps, weights = fold_numbers(rows, FOLDS, c.seed), None, None
+    folds, warps = fold_numbers(rows, FOLDS, c.seed), None
     if seen is not None:
         folds[np.isin(rows.groups, rows.groups[seen])] = NEVER_HELD
     if c.augment:
@@ -196,7 +218,9 @@ def make_feed(
         warps = np.concatenate([np.zeros((len(rows), jitter.shape[1]), jitter.dtype), jitter])
         rows = replace(rows.take(which), labels=np.concatenate([rows.labels, labels]))
         folds = folds[which]
+    weights = rows.weights
     if c.weighted:
-        weights = class_weights(np.bincount(rows.labels), c.weighting)[rows.labels]
+        by_class = class_weights(np.bincount(rows.labels, weights), c.weighting)[rows.labels]
+        weights = by_class if weights is None else by_class * weights
     rounded = c.features == "fields" and plan.engine.precision == "int8"
     return Feed(rows, encoder, folds, weights, warps, TOP if rounded else 0)

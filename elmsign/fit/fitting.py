@@ -10,20 +10,24 @@ import numpy as np
 from elmsign.arrays import Array, Arrays, prefixed, unprefixed
 from elmsign.datasets.rows import Rows, Schema, rows_of
 from elmsign.elm import search
-from elmsign.elm.hidden import DIRECT, Drawing, draw_layer
+from elmsign.elm.hidden import DIRECT
 from elmsign.elm.search import Request
 from elmsign.elm.statistics import Statistics
 from elmsign.errors import SingularError
 from elmsign.features import view_warps
 from elmsign.fit.earlier import Earlier, member_state
-from elmsign.fit.feed import fit_encoder, make_feed
+from elmsign.fit.feed import Feed, fit_encoder, make_feed
+from elmsign.fit.leave_out import leave_out
 from elmsign.fit.observer import Observer
 from elmsign.fit.plan import Plan, plan_fit
 from elmsign.fit.problems import Dual, Primal, Spread
+from elmsign.fit.pruned import Pruned
 from elmsign.fit.settings import PENALTY_KEYS, Settings
+from elmsign.fit.stacked import stacked
+from elmsign.fit.unlabelled import graph_term, usable, with_labels
 from elmsign.machine import using_threads
 from elmsign.model import Model
-from elmsign.model.member import Member, load_member
+from elmsign.model.member import Encoder, Member, load_member
 from elmsign.progress import log
 
 
@@ -69,10 +73,25 @@ def fit_each(
     spread: Spread | None = None,
 ) -> list[Fit | SingularError]:
     """One pass for plans with the same `pass_key`. Only a single plan can be resumed."""
-    shared, c = _Pass(rows, plans, observer, earlier, spread), plans[0].settings
+    c = plans[0].settings
+    used = usable(rows, c)
+    if earlier and earlier.seen is not None:
+        earlier = replace(earlier, seen=np.isin(used.index, rows.index[earlier.seen]))
+    shared = _Pass(used, plans, observer, earlier, spread)
     with observer.phase("all"), using_threads(c.threads):
         members = [shared.fit_member(number) for number in range(len(c.banks))]
         return [shared.result(solvings) for solvings in zip(*members, strict=True)]
+
+
+def seed_of(c: Settings, member: int) -> int:
+    return int(np.random.SeedSequence([c.seed, member]).generate_state(1)[0])
+
+
+def encoder_for(rows: Rows, plan: Plan, member: int) -> Encoder:
+    """All that lies below the hidden layer. It reads no label."""
+    seed = seed_of(plan.settings, member)
+    encoder = fit_encoder(rows, plan, member, seed, regress)
+    return stacked(Feed.plain(rows, encoder), plan.settings.layers, seed)
 
 
 def regress(H: Array, T: Array, ridge: float) -> tuple[Array, Array]:
@@ -138,30 +157,27 @@ class _Pass:
     def _problem(self, number: int) -> Primal | Dual:
         plan, rows, earlier = self.plans[0], self.rows, self.earlier
         c, before = plan.settings, earlier.model.members[number] if earlier else None
-        seed = int(np.random.SeedSequence([c.seed, number]).generate_state(1)[0])
         with self.observer.phase("set-up"):
-            encoder = before.encoder if before else fit_encoder(rows, plan, number, seed, regress)
-            feed = make_feed(rows, plan, encoder, seed, earlier.seen if earlier else None)
+            encoder = before.encoder if before else encoder_for(rows, plan, number)
+            seen = earlier.seen if earlier else None
+            feed = make_feed(with_labels(rows), plan, encoder, seed_of(c, number), seen)
         with self.observer.phase("rows"):
-            X = feed.read(np.arange(len(feed))) if plan.dual else None
+            whole = Feed.plain(rows, encoder) if c.unlabelled else feed
+            X = whole.read(np.arange(len(whole))) if plan.dual or c.unlabelled else None
         with self.observer.phase("set-up"):
-            inputs = encoder.extractor.width if encoder.extractor else plan.inputs
-            width = inputs if c.nodes.direct else plan.width
-            sample = partial(feed.sample, X=X)
-            drawing = Drawing(
-                inputs, width, c.seed, c.weight_scale, rows.schema.columns, c.gamma, sample
-            )
-            layer = before.layer if before else draw_layer(c.layer, drawing)
-        if X is not None:
+            layer = before.layer if before else whole.draw(plan, X)
+            graph = graph_term(X, layer, c)[0] if X is not None and c.unlabelled else 0.0
+        if X is not None and plan.dual:
             return Dual(feed, X, layer, self.observer)
         schema, with_inputs = rows.schema, any(p.settings.formula.needs_inputs for p in self.plans)
         empty = partial(
-            Statistics, layer, schema.outputs, plan.engine, with_inputs, bool(schema.targets)
+            Statistics, layer, schema.outputs, plan.engine, with_inputs, bool(schema.targets), graph
         )
         state = (
             earlier.state_for(number, plan.engine, schema.outputs, c.forget) if earlier else None
         )
-        return Primal(feed, layer, empty, plan.most_held_out, self.observer, state, self.spread)
+        solver = Pruned if c.formula.prunes else Primal
+        return solver(feed, layer, empty, plan.most_held_out, self.observer, state, self.spread)
 
     def fit_member(self, number: int) -> list[_Solving]:
         plan, observer = self.plans[0], self.observer
@@ -209,10 +225,11 @@ class _Pass:
                 s.settle(problem.start(s.request), s.request.free)
         if not folds:
             return
-        trials = problem.trials()
+        c = self.plans[0].settings
+        trials = leave_out(problem) if c.leaves_out and not c.formula.prunes else problem.trials()
         labels, weights = feed.y(trials.rows), feed.weights_of(trials.rows)
         # A few rows give a noisy count of errors, so there the walk looks one step further.
-        patience = 1 if len(folds) == 1 else 2
+        patience = 1 if len(folds) == 1 or c.formula.prunes else 2
         for k, s in waiting.items():
             free, outputs = s.request.free, partial(trials.outputs, s.request.method)
             with self.observer.phase("choice", k):

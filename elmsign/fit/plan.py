@@ -3,8 +3,12 @@
 import bisect
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
 
 from elmsign.datasets.rows import Rows
+from elmsign.elm.graph import AT_ONCE
 from elmsign.engines.base import torch_bytes
 from elmsign.engines.choice import Engine
 from elmsign.errors import DataError, UsageError
@@ -14,6 +18,7 @@ from elmsign.fit import rules
 from elmsign.fit.earlier import Earlier
 from elmsign.fit.rounding import SMALL_WORK, survives_rounding
 from elmsign.fit.settings import PENALTY_KEYS, Settings
+from elmsign.fit.unlabelled import usable, with_labels
 from elmsign.machine import MIB, free_memory, threads
 
 CHUNK_ROWS = 2048
@@ -51,6 +56,9 @@ class Plan:
     """The memory of the rows themselves, or of the pictures that are held at once."""
     too_coarse: bool = False
     """Whether int8 was asked for where it is likely to cost accuracy."""
+    graph_rows: int = 0
+    """The rows in the graph, labelled or not."""
+    largest_group: int = 1
 
     @property
     def item_bytes(self) -> int:
@@ -67,25 +75,48 @@ class Plan:
     @property
     def copies(self) -> int:
         """How many sets of statistics are alive at once: cross-validation has one a fold."""
-        return FOLDS + 1 if self.holds_out and self.rows < FEW_ROWS else 1
+        folded = self.holds_out and self.rows < FEW_ROWS and not self.settings.leaves_out
+        return FOLDS + 1 if folded else 1
 
     @property
     def pass_key(self) -> tuple[object, ...]:
         """Equal for the plans that can share one pass."""
         c = self.settings
         rest = tuple(value for key, value in c if key not in (*PENALTY_KEYS, "method"))
-        return c.layer, c.weighted, self.dual, self.engine, rest
+        own_nodes = c.formula.prunes and (c.method, c.C)
+        return c.layer, c.weighted, c.unlabelled, own_nodes, self.dual, self.engine, rest
+
+    @property
+    def graph_bytes(self) -> int:
+        """X in three forms, H, the edges with their copies, and each thread's distances."""
+        N, c = self.graph_rows, self.settings
+        D = c.layers[-1] if c.layers else self.inputs
+        values = (
+            3 * D + self.width + 3 * AT_ONCE * (c.threads or threads()) + 16 * min(c.neighbours, N)
+        )
+        return N and 8 * (N * values + 3 * self.width**2)
+
+    @property
+    def stack_bytes(self) -> int:
+        """An autoencoder's random weights, sums and chunk. They are gone before the fit begins."""
+        widths = self.inputs, *self.settings.layers
+        needs = (L * L + 8 * D * L + CHUNK_ROWS * (8 * D + 2 * L) for D, L in pairwise(widths))
+        return 8 * max(needs, default=0)
 
     def memory(self) -> int:
         """An estimate of the peak in bytes."""
+        return max(self._solving_bytes(), PROGRAM_BYTES + self.stack_bytes) + self.graph_bytes
+
+    def _solving_bytes(self) -> int:
         c, N, D, L, size = self.settings, self.rows, self.inputs, self.width, self.item_bytes
-        chunk = min(N, CHUNK_ROWS) * (2 * D + L) * size
+        chunk = min(N, CHUNK_ROWS) * (2 * max([D, *c.layers]) + L) * size
+        D = c.layers[-1] if c.layers else D
         total = PROGRAM_BYTES + 150 * N + chunk + (0 if c.nodes.direct else 4 * D * L)
         total += torch_bytes(c.device, L, D, size) + self.data_bytes
         # What grows with the classes: their sums and weights, and some rows' targets and outputs.
         listed = N if self.dual else min(N, max(CHUNK_ROWS // 2, self.most_held_out))
         total += 8 * self.outputs * ((7 + 2 * self.copies) * L + 6 * listed)
-        eigenvectors = 4 * 8 if math.inf == c.C else 0
+        eigenvectors = 4 * 8 if math.inf == c.C or c.leaves_out else 0
         if c.nodes.kernel:
             return total + (2 * size + eigenvectors) * N * N
         if self.dual:
@@ -97,6 +128,9 @@ class Plan:
             from elmsign.engines.integer import bytes_needed
 
             gram = bytes_needed(L, 0 if c.nodes.direct else D, N)
+        if c.leaves_out:  # H for whole groups, and copies of the largest; pruning has H twice
+            kept = min(N, self.most_held_out + self.largest_group) * (1 + c.formula.prunes)
+            total += (kept + 3 * self.largest_group) * L * size
         # The held-out rows' H and a checkpoint's triangle are never held at once.
         held_out = min(HELD_OUT_BYTES, N // FOLDS * L * size) if self.holds_out else 0
         passing = max(held_out, size * L * L // 2) + (size * L * L if c.online else 0)
@@ -123,6 +157,13 @@ class Plan:
             return (
                 f"The kernel matrix has {self.rows:,} rows. Lower `subset`, or use `method: elm`."
             )
+        if PROGRAM_BYTES + self.stack_bytes > allowed:
+            return "Use narrower `layers`, or allow more `memory`."
+        if replace(self, width=1).graph_bytes > allowed - PROGRAM_BYTES:
+            return (
+                f"The graph holds all {self.graph_rows:,} rows at once. "
+                "Lower `subset` or `neighbours`, or allow more `memory`."
+            )
         if self.settings.nodes.direct:
             return "Use smaller `banks`, or allow more `memory`."
 
@@ -133,7 +174,8 @@ class Plan:
         largest = bisect.bisect(range(1, self.width), allowed, key=memory)
         if not largest:
             return "No `hidden` fits: allow more `memory`."
-        return f"The largest `hidden` that fits is {largest}."
+        loo = " `validation: holdout` needs less." if self.settings.validation == "loo" else ""
+        return f"The largest `hidden` that fits is {largest}.{loo}"
 
 
 def plan_fit(
@@ -146,16 +188,18 @@ def plan_fit(
 ) -> Plan:
     """`primal` rules out the dual solver."""
     kind = rows.schema.kind
-    c = rules.for_kind(settings, kind)
-    N = len(rows) + c.augment
+    c = rules.for_rows(settings, rows)
+    rows = usable(rows, c)
+    N = len(with_labels(rows)) + c.augment
     D = rows.inputs or max(feature_width(str(c.features), bank) for bank in c.banks)
-    L = N if c.nodes.kernel else D if c.nodes.direct or c.hidden == "input" else c.hidden
-    if c.method == "ielm" and L != D:
+    top = c.layers[-1] if c.layers else D
+    L = N if c.nodes.kernel else top if c.nodes.direct or c.hidden == "input" else c.hidden
+    if c.method == "ielm" and top != L:
         raise UsageError(
-            f"`method: ielm` needs as many hidden nodes as inputs: {D}, not {L}. "
+            f"`method: ielm` needs as many hidden nodes as inputs: {top}, not {L}. "
             "Set `hidden: input`, or use `method: ielm-projected`."
         )
-    precision, M = rules.precision(c), rows.schema.outputs
+    precision, M = rules.precision(c, rows), rows.schema.outputs
     too_coarse = precision == "int8" and not survives_rounding(rows, c)
     if c.precision == "auto":
         cheap = kind == "table" and (precision != "int8" or N * L * L < SMALL_WORK)
@@ -170,7 +214,15 @@ def plan_fit(
     engine = Engine(precision, c.device, kind != "table" and c.scale == "none")
     chooses = any(getattr(c, key) == "auto" for key in PENALTY_KEYS)
     holds_out = chooses or (calibrates and kind != "hog")
-    return Plan(c, N, D, L, dual, engine, holds_out, calibrates, M, _data_bytes(rows), too_coarse)
+    plan = Plan(c, N, D, L, dual, engine, holds_out, calibrates, M, _data_bytes(rows), too_coarse)
+    if c.leaves_out:
+        sizes = np.unique(rows.groups, return_counts=True)[1]
+        if len(sizes) < 2:
+            raise UsageError(
+                "Leave-one-out needs two rows or groups, and there is one sample only."
+            )
+        plan = replace(plan, largest_group=int(sizes.max()) * N // len(rows))
+    return replace(plan, graph_rows=len(rows)) if c.unlabelled else plan
 
 
 def _data_bytes(rows: Rows) -> int:

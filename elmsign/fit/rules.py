@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
-from elmsign.datasets.rows import Kind
+from elmsign.datasets.rows import Kind, Rows
 from elmsign.elm.methods import METHODS
 from elmsign.errors import UsageError
 from elmsign.fit.settings import LAYER_KEYS, METHOD_KEYS, PLAIN, Settings
@@ -27,9 +27,11 @@ NOT_INT8: list[Rule] = [
     (lambda c: c.weighted, "it needs equal row weights"),
     (lambda c: math.inf == c.C, "it needs a finite C"),
     (lambda c: c.device != "cpu", "it runs on the CPU engine only"),
+    (lambda c: c.leaves_out, "leave-one-out needs float64"),
 ]
 NOT_DUAL: list[Rule] = [
     (lambda c: not c.formula.plain, "the penalty of {method} is a matrix"),
+    (lambda c: c.formula.prunes, "the ranking of nodes needs HᵀH"),
     (lambda c: c.online, "online learning keeps primal statistics"),
     (lambda c: c.device != "cpu", "`device: {device}` runs the primal solver only"),
 ]
@@ -58,6 +60,53 @@ CONFLICTS: list[Rule] = [
         lambda c: c.mirror and not c.augment,
         "`mirror` applies to jittered rows. Set `augment` to their number.",
     ),
+    (
+        lambda c: c.features == "fields" and (c.layers or c.formula.prunes),
+        "`layers` and `method: pruned` need a random layer, and fields have none. "
+        "Set `features: hog1`.",
+    ),
+    (
+        lambda c: c.formula.needs_inputs and c.nodes.by_distance,
+        "`method: {method}` is for nodes that weigh their inputs, and `activation: {activation}` "
+        "measures distances. Use `activation: sigmoid`.",
+    ),
+    (
+        lambda c: c.device != "cpu" and c.nodes.by_distance and not c.nodes.kernel,
+        "PyTorch has no version of `activation: {activation}`. Set `device: cpu`.",
+    ),
+    (
+        lambda c: c.online and c.formula.prunes,
+        "`method: pruned` needs all rows to choose its nodes, so it cannot learn online. "
+        "Use `method: elm`.",
+    ),
+    (
+        lambda c: c.validation == "loo" and not c.formula.plain,
+        "`validation: loo` needs the plain penalty I / C, which `method: {method}` does not have. "
+        "Remove `validation`.",
+    ),
+    (
+        lambda c: c.validation == "loo" and math.inf == c.C,
+        "`validation: loo` needs a finite C. Use `C: auto`.",
+    ),
+]
+NOT_REGRESSION: list[Rule] = [
+    (
+        lambda c: c.weighted or c.formula.needs_classes,
+        "`method: {method}` works with classes, and a regression has none. Use `method: elm`.",
+    ),
+    (
+        lambda c: c.augment or c.views > 1,
+        "Jitter may change what a regression's target should be. Remove `augment` and `views`.",
+    ),
+    (
+        lambda c: c.labelled,
+        "`labelled` counts by class, and a regression has none. Use `subset` for fewer rows.",
+    ),
+    (
+        lambda c: c.precision == "int8",
+        "`precision: int8` cannot apply: its sums count classes, and a regression has none. "
+        "Use `precision: auto`.",
+    ),
 ]
 
 
@@ -73,7 +122,8 @@ def foreign_keys(c: Settings) -> list[str]:
 
 def unread_keys(c: Settings) -> list[str]:
     """The keys that other kinds of hidden layer read."""
-    return [key for key in LAYER_KEYS if key not in c.nodes.keys]
+    read = {*c.nodes.keys} - {c.formula.layer and "activation"}
+    return [key for key in LAYER_KEYS if key not in read]
 
 
 def without_foreign_keys(c: S) -> S:
@@ -96,7 +146,7 @@ def check(c: S) -> S:
     return c
 
 
-def for_kind(c: S, kind: Kind, name: str = "X") -> S:
+def for_kind(c: S, kind: Kind, name: str = "X", regression: bool = False) -> S:
     """The settings with the defaults for this kind of rows, checked."""
     offered = FEATURES[kind]
     if c.features and c.features not in offered:
@@ -108,15 +158,27 @@ def for_kind(c: S, kind: Kind, name: str = "X") -> S:
                 f"`{key}` needs images, and {name} holds vectors. "
                 "Remove it, or use `dataset: gtsrb-images`."
             )
-    features, scale = c.features or offered[0], "range" if kind == "table" else "none"
+    if regression and (text := reason(NOT_REGRESSION, c)):
+        raise UsageError(text)
+    features = c.features or offered[0]
+    scale = "none" if kind != "table" else "length" if regression else "range"
     if features != "fields" and c.banks != PLAIN.banks:
         raise UsageError("`banks` needs images and `features: fields`. Remove it.")
     return check(c.changed(features=features, scale=c.scale or scale))
 
 
-def precision(c: Settings) -> str:
+def for_rows(c: S, rows: Rows) -> S:
+    if rows.weights is not None and c.precision == "int8":
+        raise UsageError(
+            "`precision: int8` cannot apply: it needs equal row weights. Use `precision: auto`."
+        )
+    return for_kind(c, rows.schema.kind, regression=bool(rows.schema.targets))
+
+
+def precision(c: Settings, rows: Rows) -> str:
     """The precision that runs. A system that may be singular needs float64 sums."""
-    if c.precision == "int8" or (c.precision == "auto" and not reason(NOT_INT8, c)):
+    floats = rows.schema.targets or rows.weights is not None or reason(NOT_INT8, c)
+    if c.precision == "int8" or (c.precision == "auto" and not floats):
         return "int8"
-    exact = c.precision == "float64" or c.may_be_singular
+    exact = c.precision == "float64" or c.may_be_singular or c.leaves_out
     return "float64" if exact else "float32"

@@ -6,6 +6,7 @@ import reprlib
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -55,6 +56,12 @@ def _banks(value: Any) -> tuple[str, ...]:
     return banks
 
 
+def _widths(value: Any) -> Any:
+    if isinstance(value, list | tuple | np.ndarray):
+        return tuple(value)
+    return () if _optional(value) is None else re.findall(r"[^\s,\[\]]+", str(value))
+
+
 def _memory(value: Any) -> str:
     text = f"{value} MiB" if re.fullmatch(r"[\d.]+", str(value)) else str(value)
     return f"{Adapter(ByteSize).validate_python(text) / MIB:.0f} MiB"
@@ -82,8 +89,8 @@ class Settings(BaseModel):
     augment: Annotated[int, Field(ge=0, le=10**7), WORD] = key(0, "a count up to 10,000,000")
     mirror: bool = key(False, "true or false")
     views: Annotated[int, Field(ge=1, le=MAX_VIEWS)] = key(1, f"a count from 1 to {MAX_VIEWS}")
-    scale: Annotated[Literal["none", "center", "range", "standard"] | None, WORD] = key(
-        None, "none, center, range or standard"
+    scale: Annotated[Literal["none", "center", "range", "standard", "length"] | None, WORD] = key(
+        None, "none, center, range, standard or length"
     )
 
     method: Annotated[str, _name_in(METHODS)] = key("elm", "the name of a method")
@@ -100,6 +107,11 @@ class Settings(BaseModel):
     )
     gamma: Annotated[Positive | None, OPTIONAL] = key(None, "a number above 0")
     weighting: Annotated[Literal["inverse", "golden"], WORD] = key("inverse", "inverse or golden")
+    layers: Annotated[tuple[Count, ...], BeforeValidator(_widths)] = key((), "a list of widths")
+    validation: Annotated[Literal["holdout", "loo"], WORD] = key("holdout", "holdout or loo")
+    labelled: Annotated[Count | None, OPTIONAL] = key(None, "a whole number from 1")
+    neighbours: Count = key(10, "a whole number from 1")
+    graph_power: Annotated[int, Field(ge=1, le=20)] = key(1, "a whole number from 1 to 20")
 
     precision: Annotated[Literal["float32", "float64", "int8", "auto"], WORD] = key(
         "float32", "float32, float64, int8 or auto"
@@ -155,6 +167,15 @@ class Settings(BaseModel):
         return "weighting" in self.formula.keys
 
     @property
+    def unlabelled(self) -> bool:
+        """Whether rows without a label are learned from."""
+        return self.formula.needs_graph
+
+    @property
+    def leaves_out(self) -> bool:
+        return self.validation == "loo" or self.formula.prunes
+
+    @property
     def online(self) -> bool:
         return self.keep_statistics
 
@@ -173,6 +194,6 @@ class Settings(BaseModel):
 
 PLAIN = Settings()
 LAYER_KEYS = ("hidden", "activation", "weight_scale")
-METHOD_KEYS = ("eta", "graph_weight", "ridge", "gamma", "weighting")
+METHOD_KEYS = ("eta", "graph_weight", "ridge", "gamma", "weighting", "neighbours", "graph_power")
 """The keys that only some methods read."""
 PENALTY_KEYS = ("C", "eta", "graph_weight", "ridge")

@@ -27,6 +27,8 @@ class Encoder:
     """Whether rows with gaps get one more column, for nodes that measure distances: see Layer."""
     limits: Array | None = None
     """(2, D), to which the columns that had wild cells are held."""
+    layers: tuple[Layer, ...] = ()
+    """Autoencoders, from the lowest."""
 
     def __call__(self, values: Array, warps: Array | None = None) -> Array:
         X, variance = self.extractor(values, warps) if self.extractor else values, None
@@ -34,7 +36,9 @@ class Encoder:
         if self.gaussian and np.isnan(X).any():
             X, variance = self.gaussian.fill(X)
         X = self.scaling(X) if self.scaling else X
-        if self.doubts and variance is not None:
+        for layer in self.layers:
+            X = layer(np.asarray(X, self.dtype))
+        if self.doubts and variance is not None and not self.layers:
             divisor = self.scaling.divisor if self.scaling else 1
             X = np.column_stack([X, (variance / divisor**2).sum(axis=1)])
         return np.ascontiguousarray(X, self.dtype)
@@ -45,6 +49,12 @@ class Member:
     encoder: Encoder
     layer: Layer
     readout: Readout
+
+    @property
+    def inputs(self) -> int:
+        """How many values the lowest layer reads."""
+        lowest = (*self.encoder.layers, self.layer)[0]
+        return lowest.width if lowest.W is None else len(lowest.W)
 
     def outputs(self, values: Array, views: Array) -> Array:
         """(n, M), as the mean over the warps in `views`."""
@@ -59,12 +69,15 @@ class Member:
         arrays |= {} if e.limits is None else {"limits": e.limits}
         gaussian = vars(e.gaussian) if e.gaussian else {}
         arrays |= prefixed("gaussian", {k: v for k, v in gaussian.items() if v is not None})
+        for depth, layer in enumerate(e.layers):
+            arrays |= prefixed(f"layers.{depth}", layer.arrays())
         return arrays | prefixed("features", e.extractor.arrays() if e.extractor else {})
 
 
 def load_member(arrays: Arrays) -> Member:
     features, targets = unprefixed("features", arrays), unprefixed("targets", arrays)
     gaussian, layer = unprefixed("gaussian", arrays), load_layer(arrays, len(arrays["beta"]))
+    depth = sum(name.endswith(".W") for name in unprefixed("layers", arrays))
     encoder = Encoder(
         load_extractor(features) if features else None,
         Scaling(arrays["offset"], arrays["divisor"]) if "offset" in arrays else None,
@@ -73,5 +86,6 @@ def load_member(arrays: Arrays) -> Member:
         Gaussian(**gaussian) if gaussian else None,
         layer.nodes.by_distance,
         arrays.get("limits"),
+        tuple(load_layer(unprefixed(f"layers.{k}", arrays), 0) for k in range(depth)),
     )
     return Member(encoder, layer, Readout(arrays["beta"], arrays["bias"]))

@@ -78,9 +78,9 @@ def test_a_wide_table_gets_the_means_and_is_stored():
 
 
 def test_a_wild_cell_spoils_no_other_row():
-    X, whole, _ = table()
+    X, whole, T = table()
     X[3, 0] = 1e12
-    errors = (missing.fit_gaussian(X).fill(X)[0] - whole)[4:, 0]
+    errors = (member(X, T, hidden=5, C=1, scale="none").encoder(X) - whole)[4:, 0]
     assert errors.std() < 0.3 * whole[:, 0].std()
 
 
