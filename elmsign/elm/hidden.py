@@ -55,9 +55,9 @@ def _around_rows(d: Drawing) -> tuple[Array, Array]:
     """Centres at training rows, and widths from the middle three fifths of their distances."""
     rng, X = np.random.default_rng([d.seed, 1]), d.sample(2 * d.width + 200)[:, : d.inputs]
     distances = _lengths(X - rng.permutation(X))
-    limits = np.quantile(distances[distances > 0], [0.2, 0.8]) if distances.any() else (1, 1)
+    low, high = np.quantile(distances[distances > 0] if distances.any() else 1, [0.2, 0.8])
     centres = X[np.resize(rng.permutation(len(X)), d.width)]
-    return centres.T, ((d.weight_scale / rng.uniform(*limits, d.width)) ** 2).astype(X.dtype)
+    return centres.T, ((d.weight_scale / rng.uniform(low, high, d.width)) ** 2).astype(X.dtype)
 
 
 def _of_three_kinds(d: Drawing) -> tuple[Array, Array]:

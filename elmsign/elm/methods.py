@@ -51,6 +51,8 @@ def semi_supervised(s: Statistics, p: Parameters) -> Array:
 
 def class_weights(counts: Array, weighting: str) -> Array:
     """A_ii for each class: 1 / n_c, and with "golden" 0.618 / n_c above the mean size."""
+    if weighting == "none":
+        return np.ones(len(counts))
     large = (weighting == "golden") & (counts > counts[counts > 0].mean())
     return np.where(large, GOLDEN, 1) / np.where(counts > 0, counts, 1)
 

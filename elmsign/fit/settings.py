@@ -106,7 +106,9 @@ class Settings(BaseModel):
         None, "auto, or a number from 0"
     )
     gamma: Annotated[Positive | None, OPTIONAL] = key(None, "a number above 0")
-    weighting: Annotated[Literal["inverse", "golden"], WORD] = key("inverse", "inverse or golden")
+    weighting: Annotated[Literal["inverse", "golden", "none"], WORD] = key(
+        "inverse", "inverse, golden or none"
+    )
     layers: Annotated[tuple[Count, ...], BeforeValidator(_widths)] = key((), "a list of widths")
     validation: Annotated[Literal["holdout", "loo"], WORD] = key("holdout", "holdout or loo")
     labelled: Annotated[Count | None, OPTIONAL] = key(None, "a whole number from 1")

@@ -9,14 +9,28 @@ from sklearn.utils.estimator_checks import check_estimator
 from tables import blobs, write_table
 
 import elmsign
-from elmsign import ELMClassifier
+from elmsign.estimator import ELMClassifier, ELMEmbedding, ELMRegressor, ELMTransformer
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("settings", [{"hidden": 150}, {"method": "kernel"}], ids=str)
-def test_scikit_learn_accepts_it(settings):
-    results = check_estimator(ELMClassifier(**settings))
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        ELMClassifier(150),
+        ELMClassifier(method="kernel"),
+        ELMClassifier(60, method="semi-supervised"),
+        ELMRegressor(150),
+        ELMRegressor(40, method="pruned", activation="mixed"),
+        ELMTransformer(30, layers=(5,)),
+        ELMEmbedding(30),
+    ],
+    ids=str,
+)
+def test_scikit_learn_accepts_it(estimator):
+    results = check_estimator(estimator)
     assert sum(result["status"] == "passed" for result in results) > 40
+    for name in estimator.get_params():
+        assert f"\n{name} : " in type(estimator).__doc__
 
 
 def test_in_a_pipeline_and_a_grid_search():

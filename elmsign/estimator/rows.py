@@ -1,0 +1,71 @@
+"""scikit-learn's arguments as rows for the fit."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import _check_sample_weight, check_consistent_length
+
+from elmsign.arrays import Array
+from elmsign.errors import UsageError
+from elmsign.fit.feed import chunks_of
+
+FEW_COPIES = 0.1
+"""Up to this share of repeated rows, the rows stay as they are, as on the command line."""
+
+
+@dataclass(frozen=True)
+class Dense:
+    """Rows of an array or of a sparse matrix, which is never made dense as a whole."""
+
+    X: Any
+
+    def __getitem__(self, index: Array | slice) -> Array:
+        return self.X[index].toarray() if sparse.issparse(self.X) else self.X[index]
+
+
+class Sample(NamedTuple):
+    X: Any
+    y: Array
+    weights: Array | None = None
+    groups: Array | None = None
+
+    def take(self, which: Array) -> "Sample":
+        return Sample._make(None if part is None else part[which] for part in self)
+
+    def merged(self) -> "Sample":
+        """Each distinct row once, with the weight of all its copies, in an order of their own.
+
+        So a row of weight 2 and a row that comes twice give one model, also where `auto` holds
+        rows out. Copies on both sides of that split would call for too large a C.
+        """
+        X, y, weights, groups = self
+        if weights is None and len(np.unique(np.asarray(X.sum(axis=1)))) > (1 - FEW_COPIES) * len(
+            y
+        ):
+            return self
+        rest = np.column_stack([y] if groups is None else [y, groups])
+        digests = [
+            hashlib.sha256(row).digest()
+            for chunk in chunks_of(np.arange(len(y)))
+            for row in np.ascontiguousarray(np.c_[Dense(X)[chunk], rest[chunk]], float)
+        ]
+        _, first, places = np.unique(digests, return_index=True, return_inverse=True)
+        if weights is None and len(first) > (1 - FEW_COPIES) * len(y):
+            return self
+        return self.take(first)._replace(weights=1.0 * np.bincount(places, weights))
+
+
+def sample_of(X: Any, y: Array, sample_weight: Any, groups: Any = None) -> Sample:
+    """Without the rows of weight 0. Weights that are all 1 are none."""
+    check_consistent_length(X, groups)
+    groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    if sample_weight is None:
+        return Sample(X, y, None, groups)
+    weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    if not weights.any():
+        raise UsageError("Every sample weight is zero. Give some rows a weight above zero.")
+    sample = Sample(X, y, None if (weights == 1).all() else weights.copy(), groups)
+    return sample if weights.all() else sample.take(np.flatnonzero(weights))
