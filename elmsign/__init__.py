@@ -1,7 +1,7 @@
 """Traffic-sign recognition with extreme learning machines.
 
 The names below load on first use, so that the command line starts at once and scikit-learn is
-needed only for ELMClassifier.
+needed only for the estimators.
 """
 
 from importlib import import_module
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from elmsign.elm.methods import METHODS as METHODS
     from elmsign.elm.methods import Method as Method
     from elmsign.estimator import ELMClassifier as ELMClassifier
+    from elmsign.estimator import ELMEmbedding as ELMEmbedding
+    from elmsign.estimator import ELMRegressor as ELMRegressor
+    from elmsign.estimator import ELMTransformer as ELMTransformer
     from elmsign.model import Model as Model
     from elmsign.runs.folder import load as load
     from elmsign.runs.train import train as train
@@ -34,6 +37,9 @@ _HOMES = {
     "sweep": "sweeps",
     "load": "runs.folder",
     "ELMClassifier": "estimator",
+    "ELMEmbedding": "estimator",
+    "ELMRegressor": "estimator",
+    "ELMTransformer": "estimator",
 }
 
 

@@ -43,6 +43,8 @@ class Grid:
 
 def as_word(value: Any) -> str:
     """A config value as a user would write it."""
+    if value == ():
+        return "none"
     if isinstance(value, tuple):
         return ",".join(":".join(map(str, v)) if isinstance(v, tuple) else str(v) for v in value)
     if isinstance(value, float):

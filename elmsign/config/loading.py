@@ -177,7 +177,7 @@ def checked(c: Config) -> Config:
 
 
 def for_data(c: Config, kind: Kind) -> Config:
-    return rules.for_kind(c, kind, c.dataset)
+    return rules.for_kind(c, kind, c.dataset, c.task == "regression")
 
 
 def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:

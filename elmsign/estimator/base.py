@@ -137,14 +137,13 @@ class Learner(Base):
             settings, earlier = settings.changed(**chosen), self._earlier()
         X, y, weights, groups = sample
         rows = replace(rows_of(schema, Dense(X), y, groups), weights=weights)
-        plan = plan_fit(rows, settings, calibrate=calibrate and not more)
+        plan = plan_fit(rows, settings, calibrate=calibrate, earlier=earlier)
         plan.check_machine()
         keeps = learns_online(self) and plan.engine.precision != "int8"
         if keeps and not plan.dual:
             settings = settings.changed(keep_statistics=True)
-        fitted = fit(rows, settings, earlier=earlier, calibrate=calibrate and not more)
-        temperature = (earlier or fitted).model.temperature
-        self.model_ = replace(fitted.model, temperature=temperature)
+        fitted = fit(rows, settings, earlier=earlier, calibrate=calibrate)
+        self.model_ = fitted.model
         self.parameters_: dict[str, float] = fitted.parameters[0]
         self._state: Arrays | None = fitted.state
         # The dual solver forms no statistics. Its few rows stand in, until partial_fit needs them.
@@ -154,7 +153,7 @@ class Learner(Base):
         if self._unsummed:
             self._state = _statistics(self.model_.members[0], *self._unsummed)
         if self._state is None:
-            raise UsageError("An int8 fit keeps no statistics. Use another precision.")
+            raise UsageError("An int8 fit keeps no statistics. Begin with partial_fit.")
         return Earlier(self.model_, self._state)
 
     def _outputs(self, X: Any) -> Array:

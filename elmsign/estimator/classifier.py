@@ -89,7 +89,7 @@ class ELMClassifier(ClassifierMixin, Learner):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, which may bring new classes.
 
-        The first rows fix the hidden layer, the scaling, the calibration and every "auto".
+        The first rows fix the hidden layer, the scaling and every "auto".
         """
         if self.class_weight == "balanced":
             raise UsageError('New rows would change "balanced". Give class_weight a dict.')

@@ -22,6 +22,10 @@ class Dense:
 
     X: Any
 
+    @property
+    def nbytes(self) -> int:
+        return 2 * self.X.data.nbytes if sparse.issparse(self.X) else self.X.nbytes
+
     def __getitem__(self, index: Array | slice) -> Array:
         return self.X[index].toarray() if sparse.issparse(self.X) else self.X[index]
 

@@ -9,6 +9,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from elmsign.arrays import Array
+from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Kind, Schema, Source, rows_of
 from elmsign.elm.graph import smoothest
 from elmsign.elm.hidden import Layer
@@ -27,7 +28,7 @@ from elmsign.model import _pictures
 
 class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base):
     def _draw(self, values: Source, count: int, kind: Kind, c: Settings) -> tuple[Feed, Layer]:
-        rows = rows_of(Schema(kind), values, np.zeros(count, int))
+        rows = rows_of(Schema(kind, Classes((0,), ("any",))), values, np.zeros(count, int))
         plan = plan_fit(rows, c, calibrate=False)
         if c.unlabelled:
             plan.check_machine()

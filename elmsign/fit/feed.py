@@ -1,6 +1,5 @@
 """The training rows as one ELM sees them: jittered, encoded, and in a fixed order of chunks."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self

@@ -92,7 +92,7 @@ class Model:
     @property
     def inputs(self) -> int | None:
         """D, for a model of vectors."""
-        return None if self.kind == "images" else len(np.asarray(self.members[0].layer.W))
+        return None if self.kind == "images" else self.members[0].inputs
 
     def _vectors(self, rows: Array | Sequence[object]) -> Array:
         if self.columns and hasattr(rows, "columns"):

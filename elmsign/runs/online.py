@@ -23,7 +23,7 @@ from elmsign.runs.data import Data, Shelf, check_inputs, open_data, reading_of, 
 STATISTICS_VERSION = 2
 FEW_PICTURES = 20
 """Up to this many pictures a class are examples of new classes, too few to hold any out."""
-_SHAPING_KEYS = ("features", "banks", "scale", "hidden", "activation", "weight_scale")
+_SHAPING_KEYS = ("features", "banks", "scale", "layers", "hidden", "activation", "weight_scale")
 """The keys that decide H, which must mean the same for the old and the new rows."""
 _OF_ITS_DATA = ("subset", "frames", "label_file")
 """Keys that describe the earlier run's data, and not new data."""

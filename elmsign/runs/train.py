@@ -137,7 +137,7 @@ def _save(
         "parameters": members,
         "validation": fit.validation,
         "temperature": fit.model.temperature,
-        "hidden": plan.width,
+        "hidden": max(member.layer.width for member in model.members),
         "solver": "dual" if plan.dual else "primal",
         "engine": fit.engine,
         "fit_seconds": seconds,
