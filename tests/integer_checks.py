@@ -133,7 +133,8 @@ def rough_steps_of_odd_shapes(products):
         )
         P[1::7], P[2::7], P[3::7, 1:], P[4::7] = 0, 5, 0, -5
         A, exact = np.zeros((n, n), "f", order="F"), P.astype(float) @ P.T.astype(float)
-        rough.subtract_square(A, P)
+        with patch("elmsign.engines.rough.UNROUNDED", 0):
+            rough.subtract_square(A, P)
         lengths = np.sqrt(exact.diagonal())
         assert np.all(abs(A + np.tril(exact)) <= np.tril(5e-4 * np.outer(lengths, lengths)))
 

@@ -61,6 +61,9 @@ def square(H: Array) -> Array:
 class Cholesky:
     """A factorization in panels, and its solve, made of steps that a kernel may take over."""
 
+    def panels(self, n: int, first: int = 0) -> list[slice]:
+        return [slice(start, start + PANEL) for start in range(first, n, PANEL)]
+
     def divider(self, corner: Array) -> Callable[[Array], object]:
         """What turns rows P of a panel into P · corner⁻ᵀ."""
         return lambda P: call("trsm", "RLTN", *P.shape, 1.0, corner, P)
@@ -86,7 +89,7 @@ class Cholesky:
                 self.subtract_square(rest, panel)
 
         with using_threads(None):
-            for own in _panels(len(A)):
+            for own in self.panels(len(A)):
                 eliminate(A[own, own], A[own.stop :, own], A[own.stop :, own.stop :])
         return A
 
@@ -99,15 +102,11 @@ class Cholesky:
             self.subtract_product(rest, M, X[own])
 
         with using_threads(None):
-            for own in _panels(len(L)):
+            for own in self.panels(len(L)):
                 eliminate(own, "T", L[own.stop :, own], X[own.stop :])
-            for own in _panels(len(L))[::-1]:
+            for own in self.panels(len(L))[::-1]:
                 eliminate(own, "N", L[own, : own.start].T, X[: own.start])
         return X[:, : B.shape[1]].astype(np.float64)
-
-
-def _panels(n: int) -> list[slice]:
-    return [slice(start, start + PANEL) for start in range(0, n, PANEL)]
 
 
 factor, substitute = Cholesky().factor, Cholesky().substitute

@@ -21,10 +21,13 @@ from elmsign.machine import in_parallel, threads
 
 WIDE = 2048
 """From this width on, a factorization costs enough to be worth rounding and sharing."""
-MOST_ERROR = 0.01
-"""A rough factor that solves a known system worse than this is made again in float32."""
-REFINED = 1e-4
-"""Refinement goes on until the error is expected to be below this."""
+UNROUNDED = 64
+"""The factor's first columns are far the longest, and would cause most of the error."""
+MOST_ERROR = 0.1
+"""A rough factor that solves a known system worse than this is made again in float32. The error
+lies where H varies least, so that of the outputs is about a tenth of it."""
+REFINED = 5e-4
+"""Refinement takes one step, and more until the error should be below this, as float32's is."""
 SETTLED = 4e-3
 """Steps to another ridge end once one changes bᵀx by less. Outputs are then within about 1%."""
 MOST_STEPS = 30
@@ -36,6 +39,9 @@ class RoughCholesky(Cholesky):
 
     kernel: KernelProducts
 
+    def panels(self, n: int, first: int = 0) -> list[slice]:
+        return [slice(0, UNROUNDED), *super().panels(n, UNROUNDED)]
+
     def divider(self, corner: Array) -> Callable[[Array], object]:
         # Multiplying by the inverse is twice as fast, and loses less than the rounding does.
         inverse = strtri(corner, lower=True)[0]
@@ -43,6 +49,8 @@ class RoughCholesky(Cholesky):
 
     def subtract_square(self, A: Array, panel: Array) -> None:
         (width, depth), kernel = panel.shape, self.kernel
+        if depth <= UNROUNDED:
+            return super().subtract_square(A, panel)
         left, right = (kernel.empty(2 * depth, width, right=side) for side in (False, True))
         words, scale = left.shape[1], np.empty(width, np.float32)
 
@@ -85,10 +93,10 @@ class Factored:
     """For each column of B: the Lanczos vectors v of M, each with Mv and its overlaps vᵢᵀMv."""
 
     def refined(self, times_A: Callable[[Array], Array]) -> Array:
-        X, error = self.solution, self.error
-        while error > REFINED:
+        X, steps = self.solution, 0
+        while self.error and (not steps or self.error ** (steps + 1) > REFINED):
             X = X + self.times_M(self.B - times_A(X) - self.ridge * X)
-            error *= self.error
+            steps += 1
         return X
 
     def at(self, ridge: float) -> Array:

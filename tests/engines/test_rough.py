@@ -15,6 +15,7 @@ TILES = [products for products in every_set_of_tiles() if products.name != "neon
 @pytest.fixture(autouse=True)
 def _small(monkeypatch):
     monkeypatch.setattr(cholesky, "PANEL", 64)
+    monkeypatch.setattr(rough, "UNROUNDED", 2)
     for module in rough, integer:
         monkeypatch.setattr(module, "WIDE", 1)
 
@@ -45,13 +46,20 @@ def test_refinement_mends_a_rough_factor(products):
 
 
 @pytest.mark.skipif(not TILES, reason="needs a kernel for x86")
-@pytest.mark.parametrize("ridge", [3.0, 100.0])
+@pytest.mark.parametrize("ridge", [3.0, 10.0])
 def test_a_factor_that_is_too_rough_gives_way_to_float32(ridge):
     """With few rows and a small ridge, the rough one breaks down or misses the probe."""
     solutions = [
         sums.solve(ridge, B) for sums, _, B in (problem(p, 200) for p in (TILES[0], BlasProducts()))
     ]
     assert_array_equal(*solutions)
+
+
+def test_a_rougher_factor_takes_more_steps():
+    A, B = np.diag([1.0, 5.0]), np.ones((2, 1))
+    M = 1.09 * np.linalg.inv(A + np.eye(2))
+    refined = rough.Factored(M.__matmul__, 1.0, B, M @ B, error=0.09).refined(A.__matmul__)
+    np.testing.assert_allclose(refined, [[1 / 2], [1 / 6]], rtol=rough.REFINED)
 
 
 def test_a_solution_depends_on_neither_threads_nor_earlier_trials():
