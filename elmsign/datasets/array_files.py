@@ -1,54 +1,63 @@
-"""Named arrays from .npz and .mat files. Nothing is unpickled."""
+"""Named arrays from files of NumPy, MATLAB, HDF5 and IDX. Nothing is unpickled.
+
+A new format is a function here, and a line in `read_arrays`.
+"""
 
 import math
+import re
 import struct
 import subprocess
 import sys
 import tempfile
 import zipfile
 from pathlib import Path
+from typing import IO, TypeAlias
 
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.datasets.tables import opened
+from elmsign.datasets import tables
+from elmsign.datasets.extras import library
+from elmsign.datasets.tables import check_count, first_bytes, opened
 from elmsign.errors import DataError
 from elmsign.files import reading
 
-MAX_VALUES = 500_000_000
-MAX_BYTES = 8 * MAX_VALUES
+Named: TypeAlias = dict[str, Array | None]
+"""Every array by name, with None for one of Python objects."""
+
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 
 
-def _check_count(path: Path, values: int) -> None:
-    if values > MAX_VALUES:
-        raise DataError(f"{path} is past the limit of {MAX_VALUES:,} values. Split it.")
+def _read_member(stream: IO[bytes], path: Path, before: int) -> Array | None:
+    """An array in the .npy format, in a file that has `before` values so far."""
+    if np.lib.format.read_magic(stream) == (1, 0):
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    else:
+        shape, _, dtype = np.lib.format.read_array_header_2_0(stream)
+    check_count(path, before + math.prod(shape) * max(1, dtype.itemsize // 8))
+    if dtype.hasobject:
+        return None
+    stream.seek(0)
+    array = np.lib.format.read_array(stream, allow_pickle=False)
+    # Only a read at the end tests a packed file's checksum.
+    if stream.read(1):
+        raise ValueError("the size of an array does not fit its shape")
+    return array
 
 
-def read_npz(path: Path) -> dict[str, Array | None]:
-    """Every array by name, with None for one of Python objects."""
-    arrays: dict[str, Array | None] = {}
-    values = 0
+def read_npy(path: Path) -> Named:
+    with reading(path, "Save it again with numpy.save."), opened(path) as stream:
+        return {"X": _read_member(stream, path, 0)}
+
+
+def read_npz(path: Path) -> Named:
+    arrays: Named = {}
     with reading(path, "Save it again with numpy.savez."), zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-            raise DataError(f"{path} unpacks past the limit of {MAX_BYTES:,} bytes. Split it.")
+        check_count(path, sum(member.file_size for member in archive.infolist()) // 8)
         for member in archive.infolist():
-            name = member.filename.partition(".npy")[0]
+            before = sum(array.size for array in arrays.values() if array is not None)
             with archive.open(member) as stream:
-                if np.lib.format.read_magic(stream) == (1, 0):
-                    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-                else:
-                    shape, _, dtype = np.lib.format.read_array_header_2_0(stream)
-                if (values := values + math.prod(shape)) > MAX_VALUES:
-                    raise DataError(f"{path} is past the limit of {MAX_VALUES:,} values. Split it.")
-                if dtype.hasobject:
-                    arrays[name] = None
-                    continue
-                # This also makes the read end at the member's end, where its checksum is tested.
-                if stream.tell() + math.prod(shape) * dtype.itemsize != member.file_size:
-                    raise ValueError(f"the size of {name} does not fit its shape")
-                stream.seek(0)
-                arrays[name] = np.lib.format.read_array(stream, allow_pickle=False)
+                arrays[member.filename.partition(".npy")[0]] = _read_member(stream, path, before)
     return arrays
 
 
@@ -59,24 +68,52 @@ def read_idx(path: Path) -> Array:
         if zero or code not in _IDX_TYPES:
             raise ValueError("it is not in the IDX format")
         shape, dtype = struct.unpack(f">{axes}I", stream.read(4 * axes)), np.dtype(_IDX_TYPES[code])
-        _check_count(path, math.prod(shape))
+        check_count(path, math.prod(shape))
         content = stream.read(size := math.prod(shape) * dtype.itemsize)
         if len(content) != size or stream.read(1):
             raise ValueError("its size does not fit its shape")
         return np.frombuffer(content, dtype).reshape(shape)
 
 
-def read_mat(path: Path) -> dict[str, Array | None]:
-    """Every matrix, sparse matrix and list of text in a MATLAB file, by name."""
-    script = Path(__file__).with_name("matlab_child.py")
+def _converted(path: Path, kind: str, fix: str) -> Named:
+    script = Path(__file__).with_name("converter.py")
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "arrays.npz")
-        command = [sys.executable, "-P", str(script), str(path), str(copy), str(MAX_VALUES)]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        command = [sys.executable, "-P", script, kind, path, copy, str(tables.MAX_VALUES)]
+        done = subprocess.run(
+            list(map(str, command)), capture_output=True, text=True, errors="replace"
+        )
         if done.returncode:
             said = done.stderr.strip().splitlines() if done.returncode == 1 else []
-            raise DataError(
-                f"{path} cannot be read: {said[-1][:200] if said else 'it is damaged'}. "
-                "Save the arrays again in MATLAB, with save -v7."
-            )
+            cause = said[-1][:200] if said else "it is damaged"
+            raise DataError(f"{path} cannot be read: {cause}. {fix}")
         return read_npz(copy)
+
+
+def read_mat(path: Path) -> Named:
+    """Every matrix, sparse matrix and list of text in a MATLAB file up to -v7."""
+    return _converted(path, "matlab", "Save the arrays again in MATLAB, with save -v7.")
+
+
+def read_hdf5(path: Path) -> Named:
+    """The same from HDF5, which MATLAB's -v7.3 is too."""
+    library("h5py", "hdf5", path)
+    return _converted(
+        path, "hdf5", "Save the arrays again, as plain data sets or with numpy.savez."
+    )
+
+
+def read_arrays(path: Path) -> Named | None:
+    """The arrays in a file, by what it holds and whatever its name. None if it is another kind."""
+    start, suffix = first_bytes(path), path.suffix.lower()
+    if start.startswith(b"\x93NUMPY"):
+        return read_npy(path)
+    if b"\x89HDF" in (start[:4], start[512:516]):
+        return read_hdf5(path)
+    if start.startswith(b"MATLAB 5") or suffix == ".mat":
+        return read_mat(path)
+    if re.match(rb"\0\0[\x08\t\x0b-\x0e][\x01-\x07]", start):
+        return {"X": read_idx(path)}
+    if suffix == ".npz" or re.match(rb"PK\x03\x04.{26}[^/]{1,200}\.npy", start, re.DOTALL):
+        return read_npz(path)
+    return None

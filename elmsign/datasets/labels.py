@@ -1,19 +1,15 @@
 """From users' labels, which are numbers or words, to classes."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.datasets.classes import Classes
-from elmsign.datasets.numerals import is_number, whole_number
-from elmsign.datasets.rows import Rows, Schema, Source, row_numbers, rows_of
-from elmsign.datasets.tables import clean, examples, key, read_table, text_lines
+from elmsign.datasets.numerals import MISSING, either_number, is_number, whole_number
+from elmsign.datasets.tables import clean, examples, key
 from elmsign.errors import DataError
 from elmsign.progress import log
 
@@ -22,6 +18,7 @@ MAX_CLASSES = 10_000
 LABEL_NAMES = ("label", "labels", "class", "classid", "classname", "target", "category", "species")
 """What a label column is called, by `key`, when `label_column` does not say."""
 _SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
+_MAY_BE_CLASSES = ("?", "null", "na")
 
 
 def class_name(label: str) -> str:
@@ -31,45 +28,78 @@ def class_name(label: str) -> str:
     return text if whole is None else str(whole)
 
 
-def labelled_rows(
-    path: Path, schema: Schema, values: Source, labels: Sequence[str], groups: Sequence[str] = ()
-) -> Rows:
-    """Rows that are named by their numbers, from the text of their labels and groups."""
-    known = {name: position for position, name in enumerate(schema.classes.names)}
-    names = {label: class_name(label) for label in {*labels, *groups}}
-    if unseen := sorted({names[label] for label in labels} - set(known)):
-        raise DataError(
-            f"{path} has test labels that no training row has: {examples(unseen)}. "
-            "Add training rows for them, or remove them from the test set."
-        )
-    positions = np.array([known[names[label]] for label in labels], np.intp)
-    numbers = first_seen([names[group] for group in groups]) if groups else None
-    return replace(rows_of(schema, values, positions, numbers), names=row_numbers(len(labels)))
+def merge_numbers(labels: Sequence[str], known: Sequence[str], path: Path) -> list[str]:
+    """Labels with one spelling for each number, such as 0.5 and 0.50: that in `known`, if any."""
+    names = {label: class_name(label) for label in set(labels)}
+    kept, spelled = set(known), dict[object, str]()
+    for name in [*known, *sorted(names.values(), key=lambda name: (len(name), name))]:
+        spelled.setdefault(_value(name), name)
+    merged = {k: name if name in kept else spelled[_value(name)] for k, name in names.items()}
+    for label in sorted(k for k in names if merged[k] != names[k] and merged[k] not in kept)[:1]:
+        log.warning(f"{path}: labels such as {label} and {merged[label]} are one class.")
+    return [merged[label] for label in labels]
 
 
-def find_classes(labels: Sequence[str], path: Path) -> Classes:
+def _value(name: str) -> object:
+    whole = whole_number(name)
+    # A float would merge long ids that differ in their last digits.
+    fraction = either_number(name) if len(name) < 17 or not name.isdecimal() else None
+    return next(value for value in (whole, fraction, name) if value is not None)
+
+
+def find_classes(labels: Iterable[str], path: Path) -> Classes:
     """Whole numbers are their own ids. Words are numbered from 0, in sorted order."""
-    names = sorted({class_name(label) for label in set(labels)})
-    fix = "Check that label_column names the classes."
+    names = sorted({class_name(label) for label in set(labels)} - {""})
     if len(names) > MAX_CLASSES:
-        raise DataError(f"{path} has {len(names):,} classes, past the limit of 10,000. {fix}")
+        raise DataError(
+            f"{path} has {len(names):,} classes, past the limit of 10,000. Check that "
+            "label_column names the classes, or set `task: regression` to predict a quantity."
+        )
     ids = [whole for name in names if (whole := whole_number(name)) is not None]
     if len(ids) == len(names):
         return Classes(tuple(sorted(ids)), tuple(map(str, sorted(ids))))
-    measured = all(map(is_number, names))
-    if measured and len(names) > max(20, len(labels) / 4):
-        raise DataError(
-            f"The labels in {path} are measurements, such as {examples(names[:3])}, "
-            f"and elmsign only classifies. {fix}"
-        )
     return Classes(tuple(range(len(names))), tuple(names))
 
 
-def check_spelling(labels: list[str], rows: Sequence[int], path: Path) -> None:
-    """Refuse labels that may be slips of the hand, which would silently become classes."""
+def check_discrete(labels: Sequence[str], classes: Classes, path: Path) -> None:
+    """Refuse labels that look like a quantity: many numbers, of which many occur only once."""
+    if len(classes) <= 20 or not all(map(is_number, classes.names)):
+        return
+    whole = classes.names == tuple(map(str, classes.ids))
+    # Class numbers count up with hardly a gap.
+    if whole and classes.ids[-1] - classes.ids[0] < 1.1 * len(classes):
+        return
+    once = sum(count == 1 for count in Counter(labels).values())
+    if 10 * once >= len(classes) or (not whole and len(classes) > len(labels) / 4):
+        raise DataError(
+            f"The labels in {path} look like measurements: {len(classes):,} different numbers, "
+            f"such as {examples(classes.names[:3])}. Set `task: regression` to predict them. "
+            "If they are classes, name them with `class_names`."
+        )
+
+
+def checked_labels(
+    cells: Sequence[str], rows: Sequence[int], path: Path, column: str, unlabelled: bool
+) -> list[str]:
+    """Labels, with "" for none. Slips of the hand are refused, as they would become classes."""
+    labels = [clean(cell) for cell in cells]
+    if unlabelled:
+        labels = ["" if label.lower() in MISSING else label for label in labels]
     first = dict(zip(reversed(labels), reversed(rows), strict=True))
+    if unlabelled:
+        first.pop("", None)
+    words = [label for label in first if whole_number(label) is None]
+    odd_one = len(words) == 1 and len(first) > 2
     alike: dict[str, str] = {}
     for label in sorted(first, key=first.__getitem__):
+        if label.lower() in MISSING:
+            among_numbers = odd_one and label not in ("na", "Na")
+            if among_numbers or label.lower() not in _MAY_BE_CLASSES:
+                raise DataError(
+                    f"{path}, row {first[label]}, column {column!r}: the label is missing. "
+                    "Fill it in, or remove the row."
+                )
+            log.warning(f"{path}: {label!r} counts as a class. Remove rows that have no label.")
         # In a set of handwritten letters, a and A are two classes.
         plain = key(label).rstrip(".") if len(label) > 1 and not is_number(label) else label
         if (other := alike.setdefault(plain, label)) != label:
@@ -78,54 +108,19 @@ def check_spelling(labels: list[str], rows: Sequence[int], path: Path) -> None:
                 f"{examples([label])} in row {first[label]}. Spell them alike if they are one "
                 "class, or else rename one."
             )
-    words = [label for label in first if whole_number(label) is None]
-    if len(words) == 1 and len(first) > 2 and (words == ["NA"] or labels.count(words[0]) == 1):
+    if odd_one and labels.count(words[0]) == 1:
         raise DataError(
             f"{path} has the label {examples(words)} in row {first[words[0]]}, where all others "
             "are whole numbers. Correct it, or remove the row."
         )
     if key(labels[-1]).rstrip(":") in _SUMMARIES and labels.count(labels[-1]) == 1:
         raise DataError(f"{path}, row {rows[-1]}: {labels[-1]!r} is a row of totals. Remove it.")
+    if not first:
+        raise DataError(f"{path} has no labels in column {column!r}. Check label_column.")
+    return labels
 
 
-def first_seen(items: Sequence[object]) -> Array:
+def first_seen(items: Iterable[object]) -> Array:
     """An integer for each item, shared by equal ones."""
     seen: dict[object, int] = {}
     return np.array([seen.setdefault(item, len(seen)) for item in items], np.intp)
-
-
-def read_class_names(given: object) -> dict[str, str]:
-    """Names by label: from pairs, a table of id and name, or a list with one name a line."""
-    if isinstance(given, str | Path):
-        lines = [line for line in map(clean, text_lines(Path(given))) if line]
-        # In a list, a name may hold a comma too, but not on most lines.
-        if 2 * sum(bool(re.match(r"\d+ |.*[,;|\t]", line)) for line in lines) <= len(lines):
-            return read_class_names(enumerate(lines))
-        table = read_table(Path(given))
-        rows = [
-            cells for row in table.read() if (cells := [*filter(None, map(clean, row.cells))])[1:]
-        ]
-        if table.separator == " ":
-            rows = [[cells[0], " ".join(cells[1:])] for cells in rows]
-        # The ids may also be the second column.
-        ids = [sum(whole_number(cells[k]) is not None for cells in rows) for k in (0, 1)]
-        return read_class_names(cells[1::-1] if ids[1] > ids[0] else cells[:2] for cells in rows)
-    names: dict[str, str] = {}
-    for label, name in cast(Iterable[tuple[object, object]], given or ()):
-        if names.setdefault(class_name(str(label)), clean(str(name))) != clean(str(name)):
-            raise DataError(f"The class names give {label!r} two names. Remove one.")
-    return names
-
-
-def renamed(classes: Classes, names: Mapping[str, str], path: Path) -> Classes:
-    """The classes with `names`, which go by a class's number or by its word."""
-    if not names or not classes:
-        return classes
-    numbered = classes.numbered or classes.names == tuple(map(str, classes.ids))
-    labels = tuple(map(str, classes.ids)) if numbered else classes.names
-    if unnamed := [label for label in labels if label not in names]:
-        log.warning(f"{path}: the class names leave out {examples(unnamed)}.")
-    new = tuple(map(names.get, labels, classes.names))
-    if twice := [name for name, count in Counter(new).items() if count > 1]:
-        raise DataError(f"Several classes of {path} are named {examples(twice)}. Rename them.")
-    return replace(classes, names=new, numbered=numbered)

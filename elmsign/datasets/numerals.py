@@ -14,6 +14,10 @@ _SPELLINGS = {
     )
     for mark, other in (".,", ",.")
 }
+MISSING = frozenset(
+    {"", "?", "na", "<na>", "nan", "n/a", "null", "#n/a", "#ref!", "#value!", "#div/0!", "#num!"}
+)
+"""Cells without a value, in lower case."""
 _FLAGS = {"true": 1.0, "false": 0.0}
 
 
@@ -37,8 +41,14 @@ def number(cell: str, mark: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def either_number(cell: str) -> float | None:
+    """The same with a decimal point, or else with a decimal comma."""
+    value = number(cell, ".")
+    return number(cell, ",") if value is None else value
+
+
 def is_number(cell: str) -> bool:
-    return number(cell, ".") is not None or number(cell, ",") is not None
+    return either_number(cell) is not None
 
 
 def whole_number(cell: str) -> int | None:

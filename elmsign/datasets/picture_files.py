@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from elmsign.arrays import Array, Picture
-from elmsign.datasets.pictures import read_picture
+from elmsign.datasets.pictures import MAX_SIDE, read_picture, read_scene
 from elmsign.machine import in_parallel
 
 
@@ -37,3 +38,16 @@ class PictureFiles:
         left, top = x1 * columns // width, y1 * rows // height
         right, bottom = ((x2 + 1) * columns - 1) // width, ((y2 + 1) * rows - 1) // height
         return Picture(picture.pixels, (left, top, right, bottom))
+
+
+@dataclass(frozen=True)
+class SignFiles(PictureFiles):
+    """Signs that are cut out of larger pictures."""
+
+    boxes: Sequence[Sequence[int]] = ()
+
+    def _picture(self, row: int) -> Picture:
+        x1, y1, x2, y2 = self.boxes[row]
+        sign = Image.fromarray(read_scene(self.paths[row])[y1 : y2 + 1, x1 : x2 + 1].copy())
+        sign.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.LANCZOS)
+        return Picture(np.asarray(sign))

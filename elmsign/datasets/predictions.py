@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.datasets.labels import class_name
-from elmsign.datasets.numerals import whole_number
+from elmsign.datasets.numerals import is_number, whole_number
 from elmsign.datasets.pictures import SUFFIXES
 from elmsign.datasets.rows import Dataset, Rows
 from elmsign.datasets.tables import Row, clean, examples, key, read_table
@@ -19,9 +20,11 @@ MAX_BYTES = 2**30
 
 # Column names by `key`, the surest first.
 _ID_NAMES = ("file", "filename", "path", "filepath", "image", "imageid", "img", "row", "id")
-_PREDICTED = re.compile(r"y?(pred|predicted|predictions?)(class|classid|label|id|name)?")
+_PREDICTED = re.compile(r"y?(pred|predicted|predictions?|hat|guess)(class|classid|label|id|name)?")
 _CLASS_NAMES = ("classid", "class", "label", "category")
-_NO_RIVALS = re.compile(r"width|height|roi.*|name|rank|true.*|truth|actual|ytrue|score|prob.*|")
+_NO_RIVALS = re.compile(
+    r"width|height|roi.*|name|rank|true.*|truth|actual|ytrue|score|prob.*|conf.*|known"
+)
 _SUFFIX = re.compile("(" + "|".join(map(re.escape, [*sorted(SUFFIXES), ".txt"])) + ")$")
 _FIX = "Give it the header file,predicted."
 
@@ -52,14 +55,18 @@ def _bare_columns(cells: list[str]) -> tuple[int, int] | None:
     return (name, rest[0]) if len(rest) == 1 else None
 
 
-def _check_rivals(header: list[str], rows: list[Row], chosen: tuple[int, int], path: Path) -> None:
+def _check_rivals(
+    header: list[str], rows: list[Row], chosen: tuple[int, int], path: Path, known: Sequence[str]
+) -> None:
     """Refuse to score a column called label, say, when it may hold the truth."""
     name = key(header[chosen[1]])
-    classes = {_text(row.cells[chosen[1]]) for row in rows}
+    classes = {key(_text(row.cells[chosen[1]])) for row in rows} | set(map(key, known))
     for column, other in enumerate(map(key, header)):
-        if column in chosen or _NO_RIVALS.fullmatch(other):
+        if column in chosen or _NO_RIVALS.fullmatch(other) or (column == 0 and not other):
             continue
-        alike = 2 * sum(_text(row.cells[column]) in classes for row in rows) > len(rows)
+        # Predictions may be all wrong, spelled in another way, or a model's raw outputs.
+        cells = [_text(row.cells[column]).strip("[]") for row in rows]
+        alike = any(key(cell) in classes or is_number(cell) for cell in set(cells))
         rival = _PREDICTED.fullmatch(other) or not _PREDICTED.fullmatch(name)
         if other == name or (alike and rival and name != "predicted"):
             raise DataError(
@@ -68,7 +75,7 @@ def _check_rivals(header: list[str], rows: list[Row], chosen: tuple[int, int], p
             )
 
 
-def read_predictions(path: Path) -> list[tuple[str, str]]:
+def read_predictions(path: Path, classes: Sequence[str] = ()) -> list[tuple[str, str]]:
     """Each row's id and its predicted class, as text."""
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise DataError(f"{path} is past the limit of 1 GiB. Keep two columns: file,predicted.")
@@ -79,7 +86,7 @@ def read_predictions(path: Path) -> list[tuple[str, str]]:
         rows = list(table.rows(first.number, len(first.cells)))
         for rank in (i for i, cell in enumerate(first.cells) if key(cell) == "rank"):
             rows = [row for row in rows if whole_number(row.cells[rank]) == 1]  # predict --top
-        _check_rivals(first.cells, rows, (name, predicted), path)
+        _check_rivals(first.cells, rows, (name, predicted), path, classes)
     elif name is None and predicted is None and (bare := _bare_columns(first.cells)):
         rows = list(table.rows(first.number - 1, len(first.cells)))
         name, predicted = bare
@@ -162,7 +169,7 @@ def _class_positions(classes: list[str], dataset: Dataset, path: Path) -> list[i
 
 def match_predictions(path: Path, rows: Rows, dataset: Dataset) -> Array:
     """The position of the predicted class for each of `rows`, in their order."""
-    pairs = read_predictions(path)
+    pairs = read_predictions(path, dataset.schema.classes.names)
     order = _row_positions([name for name, _ in pairs], rows.names.tolist(), path)
     predicted = np.empty(len(rows), np.intp)
     predicted[order] = _class_positions([text for _, text in pairs], dataset, path)

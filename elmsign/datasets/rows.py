@@ -33,9 +33,16 @@ class Schema:
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
     """The words of each column that is encoded one-hot, as inputs with names such as sex=M."""
     header: tuple[str, ...] = ()
-    """All columns of the training table, with "" for its labels: the order of a bare table's."""
+    """All columns of the training table, which give those of a table without a header."""
+    label: str = ""
+    """The one among them with the classes."""
     released: bool = False
     """Whether a release that skipped TIFF, BMP and HEIC files in folders trained the model."""
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """The columns of the training table that held its labels or targets."""
+        return tuple(name for name in (self.label, *self.targets) if name and name in self.header)
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -70,6 +77,10 @@ class Reading:
     """Whether a row may have an empty label."""
     like: Schema | None = None
     """The schema of a model or a training set, whose input columns a table must have."""
+
+    @property
+    def regression(self) -> bool:
+        return self.task == "regression"
 
     @property
     def label_columns(self) -> tuple[str, ...]:

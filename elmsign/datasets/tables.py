@@ -6,6 +6,7 @@ import importlib
 import io
 import json
 import re
+import statistics
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,6 +21,7 @@ from elmsign.errors import DataError
 from elmsign.files import reading
 
 MAX_BYTES = 4 * 2**30
+MAX_VALUES = 500_000_000
 MAX_LINE = 16 * 2**20
 
 _SEPARATORS = "\t;|, "  # the comma loses ties, because it also marks decimals
@@ -71,6 +73,13 @@ def find_names(
             fix = f"Did you mean {near[0]!r}?" if near else "Check the name."
             raise DataError(f"{path} has no {what} {name!r}. It has {examples(names, 20)}. {fix}")
         positions += found
+    # Of t and T, a file that has only one must not serve as both.
+    first: dict[int, str] = {}
+    for name, position in zip(wanted, positions, strict=True):
+        if (other := first.setdefault(position, name)) != name:
+            raise DataError(
+                f"{path} has one {what} for both {other!r} and {name!r}. Add the other."
+            )
     return positions
 
 
@@ -83,6 +92,11 @@ class Table:
     """The rows that are not empty."""
     sample: tuple[Row, ...]
     separator: str = ""
+    """Empty for a format that has types, and so has no decimal commas."""
+    names: Sequence[str] | None = None
+    """Of the columns, where the format keeps them apart from the rows."""
+    label: str = ""
+    """The column that holds the labels by the format's custom."""
 
     def first_full_row(self, is_header: Callable[[list[str]], bool]) -> Row:
         """The header, if a row passes for one, or else the first row below any title."""
@@ -135,6 +149,16 @@ def text_lines(path: Path, content: bytes | None = None) -> Iterator[str]:
             raise DataError(f"{path} is not in the UTF-8 encoding. {_FIX}") from None
 
 
+def first_bytes(path: Path) -> bytes:
+    with reading(path, "Check the path, or copy the file again."), opened(path) as stream:
+        return stream.read(1024)
+
+
+def check_count(path: Path, values: int) -> None:
+    if values > MAX_VALUES:
+        raise DataError(f"{path} is past the limit of {MAX_VALUES:,} values. Split it.")
+
+
 def check_size(path: Path) -> None:
     """Refuse a file that is too large, once unpacked."""
     with reading(path, "Check the path."), opened(path) as stream:
@@ -180,7 +204,10 @@ def read_table(path: Path, content: bytes | None = None) -> Table:
     spaced = samples.pop(" ")
     separator = max(samples, key=lambda s: _agreeing(samples[s]))
     # Names and titles hold spaces too, so spaces count only where no other separator can.
-    marked = (cell for row in spaced for cell in row.cells if re.search("[,;|]", cell))
+    usual = statistics.mode([len(row.cells) for row in reversed(spaced)] or [0])
+    marked = (
+        c for _, cells in spaced if len(cells) == usual for c in cells if re.search("[,;|]", c)
+    )
     tabbed = [row for row in samples["\t"] if len(row.cells) > 1]
     even = tabbed and _agreeing(tabbed) == len(tabbed) >= len(spaced) / 2
     if not _agreeing(samples[separator]) or (

@@ -10,7 +10,7 @@ from caps import capped
 from damage import damaged
 from own_data import open_own
 
-from elmsign.datasets import array_files
+from elmsign.datasets import tables
 from elmsign.errors import DataError, ElmsignError, UsageError
 
 X = np.arange(24.0).reshape(4, 6)
@@ -66,14 +66,14 @@ def test_variables_can_be_named(npz):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"X": np.where(X == 8, np.nan, X), "y": Y}, "nan in row 2, column 3"),
+        ({"X": np.where(X == 8, np.inf, X), "y": Y}, "inf in row 2, column 3"),
         ({"X": X, "y": [0, np.nan, 1, 1]}, "row 2 of 'y' is missing"),
         ({"X": X, "y": Y[:3]}, "3 labels"),
         ({"X": X, "y": X}, "one value a row"),
         ({"X": X * 1j, "y": Y}, "real numbers"),
         ({"X": X[:0], "y": Y[:0]}, "must hold rows"),
         ({"u": X, "v": X, "y": Y}, "exactly one array"),
-        ({"X": X, "y": np.arange(10_001)}, "past the limit of 10,000"),
+        ({"X": np.ones(10_001), "y": np.arange(10_001)}, "past the limit of 10,000"),
     ],
 )
 def test_bad_arrays_are_named_with_the_cause(npz, arrays, message):
@@ -90,7 +90,7 @@ def test_nothing_is_unpickled(npz, tmp_path):
         open_own(npz(X=X, y=np.array([Trap()] * 4)))
     assert len(open_own(npz(X=X, y=Y, notes=np.array([Trap()]))).train) == 4
     (tmp_path / "data.npz").write_bytes(pickle.dumps(Trap()))
-    with pytest.raises(DataError, match="damaged"):
+    with pytest.raises(DataError, match=r"is a pickle.*numpy\.savez"):
         open_own(tmp_path / "data.npz")
     assert not (tmp_path / "ran").exists()
 
@@ -111,7 +111,7 @@ def test_matlab_files_may_hold_sparse_values_and_text_labels(tmp_path, monkeypat
     data = open_own(path)
     assert np.array_equal(data.train.read(), X)
     assert (data.class_names, data.train.labels.tolist()) == (("aa", "b", "c"), Y.tolist())
-    monkeypatch.setattr(array_files, "MAX_VALUES", 10)
+    monkeypatch.setattr(tables, "MAX_VALUES", 10)
     with pytest.raises(DataError, match="past the limit"):
         open_own(path)
 

@@ -7,7 +7,9 @@ from damage import damaged
 from own_data import open_own
 from PIL import Image
 
-from elmsign.datasets.gtsrb import unpacked
+from elmsign.datasets.classes import Classes
+from elmsign.datasets.gtsrb import GTSRB, unpacked
+from elmsign.datasets.rows import Schema
 from elmsign.errors import DataError, UsageError
 
 TRAINING = [(c, t, f) for c in (2, 10) for t in (0, 1) for f in (0, 1)]
@@ -209,13 +211,104 @@ def test_images_are_decoded_only_when_read(tmp_path):
 
 def test_paths_that_are_no_data_set_are_named(tmp_path):
     save(tmp_path / "loose.png")
-    (tmp_path / "a.xlsx").touch()
+    (tmp_path / "a.ods").touch()
     for name, message in [
         (".", "no folders of images"),
-        ("a.xlsx", "Save the sheet as CSV"),
+        ("a.ods", "Save it as CSV"),
         ("gtsrb-hgo", "Did you mean gtsrb-hog"),
     ]:
         with pytest.raises(DataError, match=message):
             open_own(tmp_path / name)
     with pytest.raises(UsageError, match="no columns"):
         open_own(tmp_path, group_column="site")
+
+
+def released(*names):
+    return Schema("images", Classes(tuple(range(len(names))), names), released=True)
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "other"),
+    [
+        ("train", "test", "runs/first/plot.png"),
+        ("train", "valid", "samples/old/1.png"),
+        ("train_set", "test_set", "logo.png"),
+        ("Final_Training/Images", "Final_Test/Images", "logo.png"),
+        ("seg_train/seg_train", "seg_test/seg_test", "seg_pred/seg_pred/1.png"),
+    ],
+)
+def test_splits_never_become_classes(tmp_path, train, test, other):
+    for name in [f"{train}/go/1.png", f"{train}/stop/1.png", f"{test}/stop/2.png", other]:
+        save(tmp_path / name)
+    data = open_own(tmp_path)
+    assert (data.class_names, len(data.train), data.test().labels.tolist()) == (
+        ("go", "stop"),
+        2,
+        [1],
+    )
+
+
+def test_a_split_without_classes_is_refused(tmp_path):
+    for name in ["train/1.png", "test/1.png", "extra/1.png"]:
+        save(tmp_path / name)
+    with pytest.raises(DataError, match="look like a split"):
+        open_own(tmp_path)
+
+
+def test_a_model_of_the_first_release_gets_the_rows_that_it_had(tmp_path):
+    for name in ["train_set/a/1.png", "train_set/a/2.tif", "test_set/a/1.png"]:
+        save(tmp_path / name)
+    data = open_own(tmp_path, like=released("test_set", "train_set"))
+    assert data.train.names.tolist() == ["test_set/a/1.png", "train_set/a/1.png"]
+    assert (data.class_names, data.test) == (("test_set", "train_set"), None)
+
+
+def test_other_signs_in_gtsrbs_layout_keep_their_own_classes(tmp_path):
+    official(tmp_path / "all")
+    root = (tmp_path / "all/GTSRB/Final_Training/Images").rename(tmp_path / "signs")
+    data = open_own(root)
+    assert (data.class_names, data.origin, data.note) == (("2", "10"), "own", "")
+    assert (data.train.read()[1].box, data.train.groups[:3].tolist()) == ((1, 1, 15, 8), [0, 0, 1])
+    assert open_own(root, class_names=((2, "go"), (10, "stop"))).class_names == ("go", "stop")
+    assert open_own(root, like=released(*GTSRB.names)).schema.classes == GTSRB
+
+
+def test_a_pattern_groups_pictures_within_their_class(tmp_path, caplog):
+    for name in ["s1_1", "s1_2", "s2_1", "s2_2", "x"]:
+        for folder in "ab":
+            save(tmp_path / folder / f"{name}.png")
+    assert len(set(open_own(tmp_path).train.groups)) == 10
+    assert "group_pattern" in caplog.text
+    groups = open_own(tmp_path, group_pattern=r"s(\d)_").train.groups
+    assert groups.tolist() == [0, 0, 1, 1, 2, 3, 3, 4, 4, 5]
+    for wrong in ("(", "s", "(z)"):
+        with pytest.raises(UsageError, match="group_pattern"):
+            open_own(tmp_path, group_pattern=wrong)
+
+
+def test_roboflows_split_and_copies(tmp_path):
+    for part, names in {"train": ["a.rf.1", "a.rf.2", "b.rf.1"], "valid": ["c.rf.1"]}.items():
+        for name in names:
+            save(tmp_path / part / f"{name}.jpg")
+        lines = [f"{n}.jpg, {int(n[0] == 'a')}, {int(n[0] != 'a')}" for n in names]
+        (tmp_path / part / "_classes.csv").write_text("\n".join(["filename, go, stop", *lines]))
+    data = open_own(tmp_path)
+    assert (data.train.groups.tolist(), data.test().labels.tolist()) == ([0, 0, 1], [1])
+    (tmp_path / "valid/_classes.csv").write_text(
+        "filename, go, stop\nc.rf.1.jpg, 1, 1\nc.rf.1.jpg, 1, 0"
+    )
+    with pytest.raises(DataError, match="row 2: a picture can have one class"):
+        open_own(tmp_path)
+
+
+def test_a_table_gives_pictures_targets_and_groups(tmp_path):
+    for name in "abc":
+        save(tmp_path / f"{name}.png")
+    (sheet := tmp_path / "l.csv").write_text("file,age,site\nb.png,2.5,x\na.png,7,y\nc.png,1,x\n")
+    how = {"task": "regression", "label_column": "age", "group_column": "site"}
+    rows = open_own(tmp_path, **how).train
+    assert (rows.targets.tolist(), rows.groups.tolist()) == ([[7], [2.5], [1]], [0, 1, 1])
+    for line, message in [("d.png,1,x", "'d.png' is not there"), ("a.png,1,x", "listed twice")]:
+        sheet.write_text(f"file,age,site\na.png,7,y\n{line}")
+        with pytest.raises(DataError, match=f"l.csv, row 3: .*{message}"):
+            open_own(tmp_path, **how)

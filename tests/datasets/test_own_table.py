@@ -8,7 +8,6 @@ from own_data import open_own
 
 from elmsign.datasets import tables
 from elmsign.datasets.numerals import number, whole_number
-from elmsign.datasets.own import table as own_table
 from elmsign.errors import DataError, ElmsignError, UsageError
 
 CLEAN = "a,b,label\n1.5,2000.25,stop\n-0.125,3,café\n4,5,stop\n"
@@ -61,7 +60,6 @@ def test_every_saving_gives_the_same_data(opened, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        *[(CLEAN.replace(",3,", f",{v},"), "row 3, column 'b': .*missing") for v in ("", "NaN")],
         *[
             (CLEAN.replace(",3,", f",{v},"), "row 3, column 'b': .* not a finite number")
             for v in ("inf", "1e999", "1_0", "ca. 3", "10²", "3\0004")
@@ -77,15 +75,14 @@ def test_every_saving_gives_the_same_data(opened, content):
         ('a,label\n"1,234",x\n987,y\n', "may be 1234 or 1.234"),
         ("a,A ,a,label\n1,2,3,x\n", "2 columns named 'a'"),
         ("a,,label\n1,2,x\n", "column 2: the column has no name"),
-        ("1,2,x\n3,4,y\n", "starts with numbers"),
         ("1,2,x\na,b,label\n3,4,y\n", "data in row 1, above the column names"),
         ("a,label\n1,0\n2,1\n3,l\n", "label 'l' in row 4"),
         ("a,label\n" + "".join(f"1,{i}.5\n" for i in range(30)), "measurements"),
-        ("a,b,label\n" + "1,,x\n" * 300 + "1,2,y\n", "row 302, column 'b'"),
+        ("a,b,label\n" + "1,2,x\n" * 300 + "1,z,y\n", "row 302, column 'b'"),
         ("a,label\nred,x\n", "no column of numbers"),
         ("a,b,label\n", "no rows below"),
         ("", "no rows"),
-        (b"PK\x03\x04....", "workbook"),
+        (b"PK\x03\x04....", "damaged"),
     ],
     ids=lambda value: ascii(value)[:30],
 )
@@ -125,10 +122,12 @@ def test_label_and_group_columns_are_found_by_name(opened):
 
 
 def test_a_models_columns_are_matched_by_name(opened):
-    data = opened("B,extra,label,A\n1,9?,x,2\n", columns=("a", "b"), group_column="site")
+    data = opened("B,extra,label,A\n1,9?,x,2\n", columns=("a", "b"))
     assert (data.train.read().tolist(), data.schema.columns) == ([[2, 1]], ("a", "b"))
     with pytest.raises(DataError, match="no column 'c'"):
         opened(CLEAN, columns=("a", "c"))
+    with pytest.raises(DataError, match="no column 'site'"):
+        opened(CLEAN, columns=("a", "b"), group_column="site")
 
 
 def test_checksums_follow_the_content(opened):
@@ -138,7 +137,7 @@ def test_checksums_follow_the_content(opened):
 
 @pytest.mark.parametrize(
     ("module", "limit"),
-    [(tables, "MAX_BYTES"), (tables, "MAX_LINE"), (own_table, "MAX_VALUES")],
+    [(tables, "MAX_BYTES"), (tables, "MAX_LINE"), (tables, "MAX_VALUES")],
 )
 def test_limits_are_enforced(opened, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 5)

@@ -8,6 +8,7 @@ from caps import capped
 from damage import damaged
 from PIL import Image
 
+from elmsign.datasets import pictures
 from elmsign.datasets.pictures import MAX_SIDE, decode_picture, find_pictures, read_picture
 from elmsign.errors import DataError
 
@@ -131,3 +132,31 @@ def test_a_folder_without_images_is_an_error(tmp_path):
     (tmp_path / ".DS_Store").touch()
     with pytest.raises(DataError, match="holds no PPM"):
         find_pictures([tmp_path])
+
+
+def test_a_ppm_with_converted_line_ends_keeps_its_colours():
+    content = saved(RGB, "PPM")
+    header = content[: -RGB.size].replace(b"\n", b"\r\n")
+    assert b"\n" in RGB.tobytes()
+    for copy in (content.replace(b"\n", b"\r\n"), header + RGB.tobytes()):
+        assert np.array_equal(decode_picture(copy, "x"), RGB)
+    with pytest.raises(DataError, match="CRLF"):
+        decode_picture(header + RGB.tobytes() + b"??", "x")
+
+
+def test_a_huge_image_is_shrunk_by_strips_to_the_same_picture(monkeypatch):
+    content = saved(Image.fromarray(RGB).resize((4200, 300), Image.Resampling.BICUBIC), "BMP")
+    whole = decode_picture(content, "x")
+    monkeypatch.setattr(pictures, "_HUGE_PIXELS", 10**6)
+    monkeypatch.setattr(pictures, "_STRIP_PIXELS", 10**5)
+    assert np.abs(decode_picture(content, "x") - whole.astype(int)).max() <= 3
+
+
+def test_lack_of_memory_is_not_called_damage(monkeypatch):
+    def full(*_):
+        raise MemoryError
+
+    content = saved(RGB, "PNG")
+    monkeypatch.setattr(Image.core, "new", full)
+    with pytest.raises(DataError, match="too many pixels for the free memory"):
+        decode_picture(content, "x")

@@ -41,6 +41,7 @@ def matched(tmp_path):
         "file,class_id,rank\n0,7,1\n0,4,2\n1,9,1\n1,7,2\n10,4,1\n10,7,2",
         "Roi.X1,ClassId,Path\n4,7,Test/00000.png\n4,9,Test/00001.png\n4,4,Test/00010.png",
         "Filename;Label;Prediction\nC:\\t\\0.PPM;stop;Give_Way\n1;stop;'=1\n10;stop;STOP",
+        "id,label,y_hat\n0,4,7.0\n1,4,9.0\n10,7,4.0",
         ",file,y_pred\n0,00000,7\n1,00001,9\n2,00010,4",
     ],
     ids=lambda content: ascii(content)[:30],
@@ -60,6 +61,9 @@ def test_every_format_gives_the_classes_in_row_order(matched, content):
         ("0.ppm,4,7\n1.ppm,4,9\n10.ppm,4,4", "does not say which columns"),
         ("file,true\n0,4\n1,4\n10,4", "does not say which columns"),
         ("file,label,output\n0,4,7\n1,7,7\n10,4,4", "two columns.*'label', 'output'"),
+        ("id,label,output\n0,4,7.0\n1,4,9.0\n10,4,9.0", "two columns.*'label', 'output'"),
+        ("id,label,net\n0,4,give way\n1,4,give way\n10,4,give way", "two columns"),
+        ("id,label,\n0,4,0.2\n1,4,0.9\n10,4,0.3", "two columns"),
         ("file,predicted\n", "no rows"),
     ],
 )

@@ -30,6 +30,8 @@ class BuiltIn:
     archives: tuple[Archive, ...]
     read: Callable[..., AbstractContextManager[list[Contents]]]
     """From a form and the archives' paths to the contents of each part."""
+    credit: str
+    """A sentence that names the authors."""
     parts: tuple[str, ...] = ("train", "test")
     forms: tuple[str, ...] = ()
     """The ways to keep the rows, if there are several, with the usual one first."""

@@ -64,4 +64,8 @@ _ARCHIVES = tuple(
     Archive(f"BelgiumTSC_{part}.zip", _URL, size, (f"sha256:{digest}",))
     for part, (size, digest) in _FILES.items()
 )
-SETS = {"belgium": BuiltIn(Schema("images", BELGIUM), _ARCHIVES, _read)}
+_CREDIT = (
+    "BelgiumTSC is by Timofte, Zimmermann and Van Gool, KU Leuven and ETH Zürich. "
+    "The class names are model-labelled."
+)
+SETS = {"belgium": BuiltIn(Schema("images", BELGIUM), _ARCHIVES, _read, _CREDIT)}

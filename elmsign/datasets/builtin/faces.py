@@ -33,10 +33,14 @@ def read_faces(path: Path) -> Contents:
     return vectors(values, {"class_ids": people.astype(np.int64), "groups": groups})
 
 
-def _faces(url: str, name: str, size: int, sha256: str) -> BuiltIn:
+def _faces(url: str, name: str, size: int, sha256: str, credit: str) -> BuiltIn:
     archive = Archive(name, url, size, (f"sha256:{sha256}",))
     return BuiltIn(
-        Schema("pixels"), (archive,), lambda _, path: nullcontext([read_faces(path)]), ("train",)
+        Schema("pixels"),
+        (archive,),
+        lambda _, path: nullcontext([read_faces(path)]),
+        f"{credit} They are for research use.",
+        ("train",),
     )
 
 
@@ -51,23 +55,27 @@ SETS = {
         "Yale_32x32.mat",
         161026,
         "beb3cc9f448c1ab786583c8f5429368c299843ee88263f9650ed463004ef7633",
+        "The Yale faces are by Belhumeur, Hespanha and Kriegman.",
     ),
     "orl": _faces(
         f"{_CAI}/ORL",
         "ORL_32x32.mat",
         376589,
         "c30cb53be2cab2da293eaeb35c1a7c16cad513fa14d0400ad5ed51f03e1ce7c8",
+        "The ORL faces are by AT&T Laboratories Cambridge.",
     ),
     "yaleb": _faces(
         f"{_CAI}/YaleB",
         "YaleB_32x32.mat",
         2214688,
         "3fbbda4eb781b9bb28025189677b6727706e114eb0215bbfd718f1f4fcb54b99",
+        "The Yale B faces are by Georghiades, Belhumeur, Lee, Ho and Kriegman.",
     ),
     "umist": _faces(
         _UMIST,
         "umist.mat",
         546211,
         "aa1275727337744daa68ff0a32890759d0394205a60b23e3370df1489b371426",
+        "The UMIST faces are by Graham and Allinson.",
     ),
 }

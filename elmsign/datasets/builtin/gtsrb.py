@@ -45,7 +45,13 @@ _IMAGES = (
         sha256="48ba6fab7e877eb64eaf8de99035b0aaecfbc279bee23e35deca4ac1d0a837fa",
     ),
 )
+_CREDIT = (
+    "GTSRB is by Stallkamp, Schlipsing, Salmen and Igel, Ruhr-Universität Bochum "
+    "(Neural Networks 32, 2012)."
+)
 SETS = {
-    "gtsrb-hog": BuiltIn(Schema("hog", GTSRB), (*_HOG, _LABELS), _read, forms=tuple(HOG_WIDTHS)),
-    "gtsrb-images": BuiltIn(Schema("images", GTSRB), (*_IMAGES, _LABELS), _read),
+    "gtsrb-hog": BuiltIn(
+        Schema("hog", GTSRB), (*_HOG, _LABELS), _read, _CREDIT, forms=tuple(HOG_WIDTHS)
+    ),
+    "gtsrb-images": BuiltIn(Schema("images", GTSRB), (*_IMAGES, _LABELS), _read, _CREDIT),
 }

@@ -49,4 +49,9 @@ _ARCHIVES = tuple(
     ]
 )
 _DIGITS = Classes(tuple(range(10)), tuple("0123456789"), numbered=True)
-SETS = {"mnist": BuiltIn(Schema("images", _DIGITS), _ARCHIVES, _read, forms=("images", "pixels"))}
+_CREDIT = "MNIST is by LeCun, Cortes and Burges."
+SETS = {
+    "mnist": BuiltIn(
+        Schema("images", _DIGITS), _ARCHIVES, _read, _CREDIT, forms=("images", "pixels")
+    )
+}

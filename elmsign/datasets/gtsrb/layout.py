@@ -8,7 +8,8 @@ from pathlib import Path
 
 from elmsign.datasets.gtsrb import CLASS_NAMES
 from elmsign.datasets.gtsrb.annotations import Key
-from elmsign.datasets.pictures import SUFFIXES, entries
+from elmsign.datasets.own.parts import split_names
+from elmsign.datasets.pictures import LATER_SUFFIXES, SUFFIXES, entries
 
 _INNER = re.compile(r"images|(final_)?(train|training|test)|gtsrb[-_](final|training).*", re.I)
 _OUTER = re.compile(r"gtsrb.*|archive", re.I)
@@ -24,6 +25,10 @@ class Layout:
     test: dict[Key, Path]
     test_sheets: list[Path]
     """Files that may hold the test labels, the nearest first."""
+    certain: bool
+    """Whether it is GTSRB, and not other signs in its layout: by its classes or its names."""
+    split: bool
+    """Whether a test set of another form lies beside the training images."""
 
 
 def _folders(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
@@ -34,12 +39,12 @@ def _folders(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
             yield from _folders(folder / entry.name, depth - 1)
 
 
-def _images(folder: Path, pattern: re.Pattern[str]) -> dict[Key, Path] | None:
+def _images(folder: Path, pattern: re.Pattern[str], released: bool) -> dict[Key, Path] | None:
     """The images by the numbers in their names, or None if one has another kind of name."""
     images: dict[Key, Path] = {}
     for entry in entries(folder):
         stem, dot, suffix = entry.name.lower().rpartition(".")
-        if dot + suffix in SUFFIXES:
+        if dot + suffix in SUFFIXES and not (released and dot + suffix in LATER_SUFFIXES):
             if not (found := pattern.fullmatch(stem)):
                 return None
             key = tuple(map(int, found.groups()))
@@ -48,11 +53,15 @@ def _images(folder: Path, pattern: re.Pattern[str]) -> dict[Key, Path] | None:
     return images
 
 
-def _training_images(folder: Path) -> dict[Key, Path]:
+def _training_images(folder: Path, released: bool) -> dict[Key, Path]:
     images: dict[Key, Path] = {}
     for entry in entries(folder):
         if entry.is_dir():
-            found = _images(folder / entry.name, _FRAME) if entry.name in _CLASS_FOLDERS else None
+            found = (
+                _images(folder / entry.name, _FRAME, released)
+                if entry.name in _CLASS_FOLDERS
+                else None
+            )
             if found is None:
                 return {}
             images |= {(int(entry.name), *key): path for key, path in found.items()}
@@ -68,13 +77,17 @@ def _is_test(folder: Path) -> bool:
     return name.lower() in ("test", "final_test")
 
 
-def find_layout(path: Path) -> Layout | None:
+def find_layout(path: Path, released: bool) -> Layout | None:
     """GTSRB at or below `path`. Its test set may also lie beside it."""
     below = list(_folders(path))
     # The final set goes before the older one. Of Kaggle's twin folders, either will do.
     ranked = sorted(below, key=lambda f: "final_training" not in map(str.lower, f.parts[-2:]))
     start, training = next(
-        ((f, found) for f in ranked if not _is_test(f) and (found := _training_images(f))),
+        (
+            (f, found)
+            for f in ranked
+            if not _is_test(f) and (found := _training_images(f, released))
+        ),
         (path, {}),
     )
     root = path
@@ -84,7 +97,7 @@ def find_layout(path: Path) -> Layout | None:
     near = sorted(near, key=lambda f: -len(Path(os.path.commonpath([f, start])).parts))
 
     test_folders = filter(_is_test, near if training else below)
-    test = next(filter(None, (_images(folder, _NUMBER) for folder in test_folders)), {})
+    test = next(filter(None, (_images(folder, _NUMBER, released) for folder in test_folders)), {})
     # Many data sets have a test folder of numbered images, so it takes GTSRB's own sheet.
     official = _named(near, r"GT-final_test\.csv") if training or test else []
     if not (training or (test and official and not _has_classes(below))):
@@ -92,7 +105,14 @@ def find_layout(path: Path) -> Layout | None:
     class_folders = sorted({image.parent for image in training.values()})
     sheets = _named(class_folders, r"GT-\d{5}\.csv") or _named([start.parent], r"Train\.csv")
     test_sheets = _named(near, r"GT-final_test(\.test)?\.csv|Test\.csv")
-    return Layout(training, sheets, dict(sorted(test.items())), test_sheets)
+    names = [root.name, *start.relative_to(root).parts]
+    certain = (
+        len({key[0] for key in training}) in (0, len(CLASS_NAMES))
+        or any(name.lower().startswith("gtsrb") for name in names)
+        or bool(test and (official or _named([start.parent], "Meta")))
+    )
+    split = not test and start != path and all(split_names(entry.name for entry in entries(path)))
+    return Layout(training, sheets, dict(sorted(test.items())), test_sheets, certain, split)
 
 
 def _has_classes(folders: list[Path]) -> bool:

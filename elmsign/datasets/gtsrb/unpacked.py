@@ -8,30 +8,30 @@ from elmsign.datasets.digests import file_digest, files_digest
 from elmsign.datasets.gtsrb import GTSRB
 from elmsign.datasets.gtsrb.annotations import GEOMETRY, Key, read_annotations, row_name
 from elmsign.datasets.gtsrb.archives import test_index, training_index
-from elmsign.datasets.gtsrb.layout import Layout
+from elmsign.datasets.gtsrb.layout import Layout, find_layout
+from elmsign.datasets.labels import find_classes
 from elmsign.datasets.picture_files import PictureFiles
-from elmsign.datasets.rows import Dataset, Rows, Schema
+from elmsign.datasets.rows import Dataset, Reading, Rows, Schema
 from elmsign.datasets.store import indexed_rows
 from elmsign.datasets.tables import examples, read_table
 from elmsign.errors import DataError
 
 TRAINING_IMAGES, OLDER_TRAINING_IMAGES, TEST_IMAGES = 39_209, 26_640, 12_630
 
-_SCHEMA = Schema("images", GTSRB)
 _FIX = "Unpack it again."
 
 
-def _training_rows(layout: Layout) -> tuple[Rows, int]:
+def _training_rows(layout: Layout, schema: Schema) -> tuple[Rows, int]:
     """The rows, and how many of them have no box."""
     geometry: dict[Key, list[int]] = {}
     for sheet in layout.training_sheets:
         geometry |= read_annotations(read_table(sheet), GEOMETRY, _FIX)
     boxes = [geometry.get(numbers) for numbers in layout.training]
     files = PictureFiles(list(layout.training.values()), boxes)
-    return indexed_rows(_SCHEMA, files, training_index(layout.training)), boxes.count(None)
+    return indexed_rows(schema, files, training_index(layout.training)), boxes.count(None)
 
 
-def _test_rows(layout: Layout, root: Path) -> Rows:
+def _test_rows(layout: Layout, root: Path, schema: Schema) -> Rows:
     sheets = (s for s in layout.test_sheets if not s.name.lower().endswith(".test.csv"))
     if not (sheet := next(sheets, None)):
         raise DataError(
@@ -48,8 +48,12 @@ def _test_rows(layout: Layout, root: Path) -> Rows:
             names = examples(map(row_name, sorted(lacking)))
             raise DataError(f"{sheet} {fault}: {names}. Unpack the test set again.")
     values = np.array([annotations[numbers] for numbers in layout.test])
+    if unseen := sorted(set(values[:, 0].tolist()) - set(schema.classes.ids)):
+        raise DataError(
+            f"{sheet} has test labels that no training row has: {examples(unseen)}. Remove them."
+        )
     files = PictureFiles(list(layout.test.values()), values[:, 1:].tolist())
-    return indexed_rows(_SCHEMA, files, test_index(layout.test, values[:, 0]))
+    return indexed_rows(schema, files, test_index(layout.test, values[:, 0]))
 
 
 def _note(layout: Layout, boxless: int) -> str:
@@ -70,8 +74,26 @@ def _note(layout: Layout, boxless: int) -> str:
     return "; ".join(notes)
 
 
-def open_unpacked(root: Path, layout: Layout) -> Dataset:
-    train, boxless = _training_rows(layout) if layout.training else (_test_rows(layout, root), 0)
+def open_unpacked(root: Path, reading: Reading) -> Dataset | None:
+    """GTSRB at `root`, or other signs that are laid out as it is."""
+    keys = (reading.label_file, reading.group_pattern, reading.group_column, reading.weight_column)
+    if any(keys) or reading.regression or (reading.label_column and not reading.like):
+        return None
+    released = bool(reading.like and reading.like.released)
+    if not (layout := find_layout(root, released)):
+        return None
+    # The first release took any such folder for GTSRB.
+    as_before = (
+        reading.like and released and reading.like.classes.names[: len(GTSRB)] == GTSRB.names
+    )
+    certain = layout.certain or as_before
+    if layout.split and not certain:
+        return None
+    classes = GTSRB if certain else find_classes((str(key[0]) for key in layout.training), root)
+    schema = Schema("images", classes)
+    train, boxless = (
+        _training_rows(layout, schema) if layout.training else (_test_rows(layout, root, schema), 0)
+    )
     checksums = {
         name: files_digest(list(images.values()), list(images))
         for name, images in [("training images", layout.training), ("test images", layout.test)]
@@ -81,9 +103,11 @@ def open_unpacked(root: Path, layout: Layout) -> Dataset:
     checksums["boxes"] = files_digest(sheets, [sheet.name for sheet in sheets])
     return Dataset(
         name=root.name,
-        origin="unofficial",
+        origin="unofficial" if certain else "own",
         train=train,
-        test=(lambda: _test_rows(layout, root)) if layout.training and layout.test else None,
+        test=(lambda: _test_rows(layout, root, schema))
+        if layout.training and layout.test
+        else None,
         checksums=checksums,
-        note=_note(layout, boxless),
+        note=_note(layout, boxless) if certain else "",
     )

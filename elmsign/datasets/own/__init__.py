@@ -2,48 +2,53 @@
 
 import difflib
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from elmsign.datasets.catalog import KINDS
-from elmsign.datasets.gtsrb.layout import find_layout
-from elmsign.datasets.gtsrb.unpacked import open_unpacked
-from elmsign.datasets.own.arrays import open_arrays
-from elmsign.datasets.own.folders import open_folders
-from elmsign.datasets.own.table import open_table
-from elmsign.datasets.rows import Dataset, Reading
+from elmsign.datasets.class_names import read_class_names, renamed
+from elmsign.datasets.own.files import frame_inputs, open_file, read_inputs
+from elmsign.datasets.rows import Dataset, Reading, Rows
 from elmsign.errors import DataError, UsageError
 
-_READERS = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".data", ".dat"], open_table),
-    **dict.fromkeys([".npz", ".mat"], open_arrays),
-}
-_ADVICE = {
-    **dict.fromkeys([".xlsx", ".xls", ".ods", ".numbers"], "Save the sheet as CSV."),
-    **dict.fromkeys([".zip", ".gz", ".tgz", ".tar", ".7z"], "Unpack it first."),
-    **dict.fromkeys([".npy", ".p", ".pkl", ".pickle"], "Save X and y with numpy.savez."),
-}
+__all__ = ["frame_inputs", "open_own", "read_inputs"]
+
+
+def _open_folder(folder: Path, reading: Reading) -> Dataset:
+    from elmsign.datasets.gtsrb.unpacked import open_unpacked
+    from elmsign.datasets.own.folders import open_folders
+
+    like = reading.like
+    if (
+        reading.categories
+        or reading.ignore_columns
+        or reading.input_columns
+        or (like and like.columns)
+    ):
+        raise UsageError(
+            f"{folder} is a folder, which has no columns. Name a table or a file of arrays, or "
+            "for images leave out categories, ignore_columns and input_columns."
+        )
+    return open_unpacked(folder, reading) or open_folders(folder, reading)
 
 
 def open_own(reading: Reading) -> Dataset:
     """A folder of images, an unpacked GTSRB, a table or a file of arrays."""
     path = Path(reading.dataset)
     if os.path.isdir(path):  # noqa: PTH112  (unlike Path's method, it never raises)
-        if reading.label_column or reading.group_column or (reading.like and reading.like.columns):
-            raise UsageError(
-                f"{path} is a folder, which has no columns. Name a table or a file of arrays, "
-                "or for images leave out label_column and group_column."
-            )
-        folder = Path(os.path.abspath(path))  # noqa: PTH100  (resolve() would follow links)
-        layout = find_layout(folder)
-        return open_unpacked(folder, layout) if layout else open_folders(folder)
-    if not os.path.isfile(path):  # noqa: PTH113
+        data = _open_folder(Path(os.path.abspath(path)), reading)  # noqa: PTH100  (keeps links)
+    elif os.path.isfile(path):  # noqa: PTH113
+        data = open_file(path, reading)
+    else:
         near = difflib.get_close_matches(path.name.lower(), KINDS, n=1)
         fix = f"Did you mean {near[0]}?" if near and not path.suffix else "Check the path."
         raise DataError(f"{path} is no file or folder, and no built-in data set. {fix}")
-    suffix = path.suffix.lower()
-    if suffix not in _READERS:
-        raise DataError(
-            f"{path} is not a .csv, .tsv, .npz or .mat file, or a folder of images. "
-            + _ADVICE.get(suffix, "Name one of those.")
-        )
-    return _READERS[suffix](path, reading)
+    if not reading.class_names:
+        return data
+    classes = renamed(data.schema.classes, read_class_names(reading.class_names), path)
+
+    def named(rows: Rows) -> Rows:
+        return replace(rows, schema=replace(rows.schema, classes=classes))
+
+    test = data.test
+    return replace(data, train=named(data.train), test=(lambda: named(test())) if test else None)

@@ -1,18 +1,20 @@
-"""A user's .npz or .mat file as a data set: values, labels, and perhaps a test set of each."""
+"""A user's file of arrays as a data set: values, labels, and perhaps a test set of each."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.datasets.array_files import read_mat, read_npz
-from elmsign.datasets.classes import Classes
-from elmsign.datasets.digests import file_digest
-from elmsign.datasets.labels import LABEL_NAMES, find_classes, labelled_rows
-from elmsign.datasets.rows import Dataset, Reading, Rows, Schema
-from elmsign.datasets.tables import examples, find_names, key
+from elmsign.datasets.labels import LABEL_NAMES, merge_numbers
+from elmsign.datasets.own.answers import Answers, texts
+from elmsign.datasets.own.giveaways import giveaways
+from elmsign.datasets.own.headers import position
+from elmsign.datasets.own.table import Labels, table_inputs, table_rows
+from elmsign.datasets.own.table_files import table_of
+from elmsign.datasets.rows import Reading, Rows, Schema
+from elmsign.datasets.tables import Table, examples, find_names, key
 from elmsign.errors import DataError, UsageError
 
 _VALUE_NAMES = ("x", "fea", "features", "data", "inputs", "images", "arr0")
@@ -30,18 +32,46 @@ class _Floats:
 
 
 @dataclass(frozen=True)
-class _File:
+class ArrayFile:
     path: Path
     arrays: Mapping[str, Array | None]
 
-    def called(self, stems: Sequence[str], part: str) -> list[str]:
-        """The variables with one of these names, such as X_train or trainX for the part train."""
-        wanted = {name for stem in stems for name in (stem + part, part + stem)}
-        return [name for name in self.arrays if key(name) in wanted]
+    @property
+    def has(self) -> str:
+        return f"It has {examples(self.arrays, 20) or 'no arrays'}."
 
-    def named(self, name: str) -> str:
+    def called(self, stems: Sequence[str], part: str) -> list[str]:
+        """The variables with one of these names, such as X_train or train/X for the part train."""
+        wanted = {name for stem in stems for name in (stem + part, part + stem)}
+        return [name for name in self.arrays if key(name).replace("/", "") in wanted]
+
+    def usual(self, stems: Sequence[str]) -> list[str]:
+        return self.called(stems, "train") or self.called(stems, "")
+
+    def named(self, name: str | None) -> str | None:
         names = list(self.arrays)
-        return names[find_names([name], names, self.path, "variable")[0]]
+        return names[find_names([name], names, self.path, "variable")[0]] if name else None
+
+    def values_name(self, taken: Sequence[str | None]) -> str:
+        others = [name for name in self.arrays if name not in taken]
+        values = [name for name in self.usual(_VALUE_NAMES) if name in others] or others
+        if len(values) != 1:
+            raise DataError(f"{self.path} needs exactly one array of values. {self.has} Name it X.")
+        return values[0]
+
+    def labels_names(self, reading: Reading) -> list[str]:
+        wanted = reading.label_columns
+        if len(wanted) > 1:
+            return [str(self.named(name)) for name in wanted]
+        labels = self.usual(_stems(reading))
+        if wanted and (wanted[0] in self.arrays or len(labels) != 1):
+            return [str(self.named(wanted[0]))]
+        if len(labels) != 1:
+            raise UsageError(
+                f"Set label_column to the variable of {self.path} with the labels, or name "
+                f"their file with label_file. {self.has}"
+            )
+        return labels
 
     def array(self, name: str) -> Array:
         array = self.arrays[name]
@@ -50,11 +80,17 @@ class _File:
                 f"{self.path}: {name!r} holds Python objects, which are never loaded, because they "
                 "can run code. Save numpy.array(values, dtype=float), or dtype=str for text."
             )
-        if not array.size or not array.ndim or array.dtype.kind not in "biufSU":
+        if (
+            not array.size
+            or not array.ndim
+            or not (array.dtype.kind in "biufSU" or array.dtype.names)
+        ):
             raise DataError(f"{self.path}: {name!r} must hold rows of real numbers or of text.")
-        return array
+        return (
+            np.char.decode(array, "utf-8", "backslashreplace") if array.dtype.kind == "S" else array
+        )
 
-    def texts(self, name: str) -> list[str]:
+    def texts(self, name: str, optional: bool = False) -> list[str]:
         """A vector of labels or groups. One-hot rows give the position of their 1."""
         array = self.array(name)
         if array.size != max(array.shape):
@@ -63,25 +99,23 @@ class _File:
                     if (array.sum(axis) == 1).all():
                         return [str(position) for position in array.argmax(axis)]
             raise DataError(
-                f"{self.path}: {name!r} has the shape {array.shape}. It must hold one value a row."
+                f"{self.path}: {name!r} has the shape {array.shape}. It must hold one value a row, "
+                "unless it holds the targets of `task: regression`."
             )
-        array = array.ravel()
-        if array.dtype.kind == "S":
-            array = np.char.decode(array, "utf-8", "backslashreplace")
-        texts = [str(value).strip() for value in array.tolist()]
-        for row, text in enumerate(texts, 1):
-            if text in ("", "nan", "inf", "-inf"):
+        found = [str(value).strip() for value in array.ravel().tolist()]
+        for row, text in enumerate(found, 1):
+            if text in ("inf", "-inf") or (text in ("", "nan") and not optional):
                 raise DataError(
                     f"{self.path}: row {row} of {name!r} is missing. Fill it in, or remove the row."
                 )
-        return texts
+        return ["" if text == "nan" else text for text in found]
 
-    def matrix(self, name: str, count: int) -> Array:
-        """One row of numbers for each of `count` labels."""
+    def matrix(self, name: str, count: int | None = None, gaps: bool = True) -> Array:
+        """One row of numbers for each of `count` labels. With `gaps`, a number may be NaN."""
         array = self.array(name)
-        if array.dtype.kind in "SU":
+        if array.dtype.kind not in "biuf":
             raise DataError(f"{self.path}: {name!r} holds text. Save it as numbers.")
-        if count not in (len(array), array.shape[-1]):
+        if (count := count or len(array)) not in (len(array), array.shape[-1]):
             raise DataError(
                 f"{self.path}: {name!r} has the shape {array.shape}, and there are {count:,} "
                 "labels. It must have one row for each label."
@@ -89,64 +123,142 @@ class _File:
         if len(array) != count:  # MATLAB code often keeps one sample a column
             array = np.moveaxis(array, -1, 0)
         array = np.ascontiguousarray(array.reshape(count, -1))
-        if not (finite := np.isfinite(array)).all():
-            row, column = divmod(int(finite.argmin()), array.shape[1])
+        if (wrong := np.isinf(array) if gaps else ~np.isfinite(array)).any():
+            row, column = divmod(int(wrong.argmax()), array.shape[1])
             raise DataError(
                 f"{self.path}: {name!r} has {array[row, column]} in row {row + 1}, column "
-                f"{column + 1}, counted from 1. Fill it in, or remove the row."
+                f"{column + 1}, counted from 1. Correct it, or remove the row."
             )
         return array
 
-    def rows(self, values: str, labels: list[str], classes: Classes, groups: str | None) -> Rows:
-        texts = self.texts(groups) if groups else []
-        if groups and len(texts) != len(labels):
-            raise DataError(
-                f"{self.path}: {groups!r} has {len(texts):,} values, and there are "
-                f"{len(labels):,} labels. It must have one for each."
+    def answers(self, labels: list[str], reading: Reading) -> Answers:
+        if reading.regression:
+            parts = [self.matrix(name, max(self.array(name).shape), False) for name in labels]
+            if len({len(part) for part in parts}) > 1:
+                raise DataError(f"{self.path}: {examples(labels)} must have the same length.")
+            names = [
+                f"{name} {k + 1}" if part.shape[1] > 1 else name
+                for name, part in zip(labels, parts, strict=True)
+                for k in range(part.shape[1])
+            ]
+            answers = Answers(self.path, np.hstack(parts).astype(np.float64), tuple(names))
+        elif len(labels) > 1:
+            raise UsageError(
+                "Several label columns need `task: regression`. Set that, or name one."
             )
-        source = _Floats(self.matrix(values, len(labels)))
-        return labelled_rows(self.path, Schema("table", classes), source, labels, texts)
+        else:
+            known = reading.like.classes.names if reading.like else ()
+            found = merge_numbers(self.texts(labels[0], reading.unlabelled), known, self.path)
+            answers = Answers(self.path, texts(found), tuple(labels))
+        if group := self.named(reading.group_column):
+            answers = replace(answers, groups=texts(self.texts(group)))
+        if weight := self.named(reading.weight_column):
+            weights = self.matrix(weight, len(answers), False).astype(np.float64).ravel()
+            if (weights < 0).any():
+                raise DataError(f"{self.path}: {weight!r} has a negative weight. Correct it.")
+            answers = replace(answers, weights=weights)
+        for name, each in [(group, answers.groups), (weight, answers.weights)]:
+            if each is not None and len(each) != len(answers):
+                raise DataError(
+                    f"{self.path}: {name!r} has {len(each):,} values, and there are "
+                    f"{len(answers):,} labels. It must have one for each."
+                )
+        return answers
+
+    def table(self, array: Array) -> Table:
+        """For all that goes by columns."""
+        array = array if array.dtype.names else array.reshape(len(array), -1)
+        names = array.dtype.names or [""] * array.shape[1]
+        return table_of(self.path, lambda: enumerate((row.tolist() for row in array), 1), names)
+
+    def rows(
+        self, name: str, answers: Answers, reading: Reading, schema: Schema | None = None
+    ) -> Rows:
+        """`schema` is that of the training rows, for a test set."""
+        values, like = self.matrix(name, len(answers)), schema or reading.like
+        plain = schema or answers.schema("table", reading)
+        if like:
+            by_column = bool(like.columns)
+        else:
+            keys = (
+                reading.categories not in (None, "auto")
+                or reading.ignore_columns
+                or reading.input_columns
+            )
+            flat = self.array(name).ndim <= 2
+            by_column = bool(keys or (flat and giveaways(values, answers.positions(plain))))
+        if not by_column:
+            return answers.rows(plain, _Floats(values))
+        if schema:
+            return answers.rows(schema, table_inputs(self.table(values), schema))
+        return table_rows(self.table(values), reading, lambda _: answers)
+
+    def inputs(self, like: Schema) -> Array:
+        name = self.values_name(self.called(_LABEL_NAMES, ""))
+        array = self.array(name)
+        if array.dtype.kind not in "biuf":
+            return table_inputs(self.table(array), like)
+        # A bare vector is one row, unless the model has one input.
+        values = (
+            self.matrix(name).T if array.ndim == 1 and len(like.sources) != 1 else self.matrix(name)
+        )
+        if like.columns and like.header != like.columns:
+            return table_inputs(self.table(values), like)
+        return values.astype(np.float64)
 
 
-def _usual(file: _File, stems: Sequence[str]) -> list[str]:
-    return file.called(stems, "train") or file.called(stems, "")
+def _stems(reading: Reading) -> Sequence[str]:
+    return [key(name).replace("train", "") for name in reading.label_columns] or _LABEL_NAMES
 
 
-def open_arrays(path: Path, reading: Reading) -> Dataset:
-    label_column, group_column = next(iter(reading.label_columns), None), reading.group_column
-    if reading.like and reading.like.columns:
-        raise DataError(f"{path} has no column names to match with the model's. Use a CSV table.")
-    checksums = {path.name: file_digest(path)}
-    file = _File(path, read_mat(path) if path.suffix.lower() == ".mat" else read_npz(path))
-    has = f"It has {examples(file.arrays, 20) or 'no arrays'}."
-    groups = file.named(group_column) if group_column else None
+def is_bare(file: ArrayFile) -> bool:
+    """Whether the file has one array, so that the labels are a column of it or lie elsewhere."""
+    return len(file.arrays) == 1
 
-    stems = [key(label_column).replace("train", "")] if label_column else _LABEL_NAMES
-    labels = _usual(file, stems)
-    if label_column and (label_column in file.arrays or len(labels) != 1):
-        labels = [file.named(label_column)]
-    if len(labels) != 1:
-        raise UsageError(f"Set label_column to the variable of {path} with the classes. {has}")
-    others = [name for name in file.arrays if name not in (labels[0], groups)]
-    values = [name for name in _usual(file, _VALUE_NAMES) if name in others] or others
-    if len(values) != 1:
-        raise DataError(f"{path} needs exactly one array of values. {has} Name that one X.")
 
-    texts = file.texts(labels[0])
-    classes = find_classes(texts, path)
-    train = file.rows(values[0], texts, classes, groups)
-    test_values, test_labels = file.called(_VALUE_NAMES, "test"), file.called(stems, "test")
+def array_rows(
+    file: ArrayFile, reading: Reading, outside: Labels | None
+) -> tuple[Rows, Callable[[], Rows] | None]:
+    """The training rows, and how to open the test rows."""
+    if outside or is_bare(file):
+        array = file.array(
+            name := file.values_name(file.called(_LABEL_NAMES, "") if not is_bare(file) else [])
+        )
+        if outside and array.dtype.kind in "biuf":
+            return file.rows(name, outside(len(array)), reading), None
+        placed = all(position(name) is not None for name in reading.label_columns)
+        if (
+            outside
+            or array.dtype.names
+            or (array.ndim == 2 and placed and reading.label_columns)
+            or (reading.like and reading.like.answers)
+        ):
+            return table_rows(file.table(array), reading, outside), None
+        raise UsageError(
+            f"{file.path} has one array and no labels. Name their file with label_file, or their "
+            "column with --set label_column=last, or first, or a position."
+        )
+    labels = file.labels_names(reading)
+    name = file.values_name(
+        [*labels, *map(file.named, (reading.group_column, reading.weight_column))]
+    )
+    train = file.rows(name, file.answers(labels, reading), reading)
+    test_values, test_labels = (
+        file.called(_VALUE_NAMES, "test"),
+        file.called(_stems(reading), "test"),
+    )
 
     def test() -> Rows:
-        if len(test_values) != 1 or len(test_labels) != 1:
-            raise DataError(f"{path} needs both X_test and y_test for a test set. {has}")
-        rows = file.rows(test_values[0], file.texts(test_labels[0]), classes, None)
+        if len(test_values) != 1 or len(test_labels) != len(labels):
+            raise DataError(f"{file.path} needs both X_test and y_test for a test set. {file.has}")
+        plain = replace(reading, group_column=None, weight_column=None, like=train.schema)
+        ordered = [n for stem in _stems(reading) for n in file.called([stem], "test")]
+        rows = file.rows(test_values[0], file.answers(ordered, plain), plain, train.schema)
         if train.inputs != rows.inputs:
             raise DataError(
-                f"{path}: {values[0]!r} has {train.inputs} columns, and {test_values[0]!r} has "
+                f"{file.path}: {name!r} has {train.inputs} columns, and {test_values[0]!r} has "
                 f"{rows.inputs}. They must have the same."
             )
         return rows
 
-    has_test = bool(test_values or test_labels)
-    return Dataset(path.name, "own", train, test if has_test else None, checksums)
+    return train, test if test_values or test_labels else None

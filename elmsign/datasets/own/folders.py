@@ -1,38 +1,72 @@
-"""A user's folders of images as a data set: one folder a class."""
+"""A user's folder of images as a data set: a folder a class, a table of labels, or boxes."""
 
 import re
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from elmsign.datasets.classes import Classes
-from elmsign.datasets.digests import files_digest
-from elmsign.datasets.labels import find_classes, labelled_rows
-from elmsign.datasets.picture_files import PictureFiles
+from elmsign.datasets.digests import file_digest, files_digest
+from elmsign.datasets.labels import class_name, first_seen
+from elmsign.datasets.own.answers import Answers, texts
+from elmsign.datasets.own.listed import listed_pictures
+from elmsign.datasets.own.parts import part_of, split_names, split_paths
+from elmsign.datasets.own.scene_folders import Boxed, Signs, find_scenes
+from elmsign.datasets.picture_files import PictureFiles, SignFiles
 from elmsign.datasets.pictures import SUFFIXES, entries, pictures_under
-from elmsign.datasets.rows import Dataset, Rows, Schema
+from elmsign.datasets.rows import Dataset, Reading, Rows, Schema, rows_of
 from elmsign.datasets.tables import clean, examples
-from elmsign.errors import DataError
+from elmsign.errors import DataError, UsageError
 from elmsign.progress import log
 
 MAX_IMAGES = 5_000_000
 
-_TRAIN = ("train", "training")
-_TEST = ("test", "testing", "val", "valid", "validation")
-_FRAME = re.compile(r"((?:\d{5}_)?\d{5})_(\d{5})")
+_FRAME = re.compile(r"((?:\d{5}_)?\d{5})_\d{5}\.\w+")
+_ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.\w+\.\w+")
+_SERIES = re.compile(r"(.*\d.*)[_ -]\D{0,6}\d+\.\w+")
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+
+
+@dataclass(frozen=True)
+class _Part:
+    paths: list[Path]
+    answers: Answers
+    sheet: Path | None = None
 
 
 def _subfolders(folder: Path) -> list[Path]:
     return [folder / entry.name for entry in entries(folder) if entry.is_dir()]
 
 
-def _labelled(folder: Path) -> dict[Path, str]:
+def _has_loose_pictures(folder: Path) -> bool:
+    return any(Path(entry.name).suffix.lower() in SUFFIXES for entry in entries(folder))
+
+
+def _class_folders(folder: Path, reading: Reading) -> list[Path]:
+    """Without the folder in which elmsign keeps its runs, and their plots."""
+    known = reading.like.classes.names if reading.like else ()
+    found = _subfolders(folder)
+    return [f for f in found if f.name != "runs" or "runs" in known or _has_loose_pictures(f)]
+
+
+def _by_folder(folder: Path, reading: Reading) -> _Part:
     """Each image with the name of its class's folder."""
+    if (
+        reading.regression
+        or reading.group_column
+        or reading.weight_column
+        or (reading.label_column and not reading.like)
+    ):
+        raise UsageError(
+            f"{folder} is a folder, which has no columns. Name a table of its images with "
+            "label_file, or leave out label_column, group_column, weight_column and task."
+        )
     labels: dict[Path, str] = {}
     empty = []
-    for subfolder in _subfolders(folder):
-        pictures = pictures_under(subfolder)
+    for subfolder in _class_folders(folder, reading):
+        pictures = pictures_under(subfolder, _released(reading))
         labels |= dict.fromkeys(pictures, subfolder.name)
         if not pictures:
             empty.append(subfolder.name)
@@ -43,48 +77,208 @@ def _labelled(folder: Path) -> dict[Path, str]:
         holds = f" It holds {examples(files, 3)}." if files else ""
         raise DataError(
             f"{folder} has no folders of images.{holds} Put each class's images in a folder of "
-            "its own, such as stop/1.png, or name a .csv, .npz or .mat file."
+            "its own, such as stop/1.png, or name a table of their labels with label_file."
         )
     if loose := [name for name in files if Path(name).suffix.lower() in SUFFIXES]:
         log.warning(f"{folder}: left out the images outside a class's folder: {examples(loose)}.")
     if empty:
         log.warning(f"{folder}: left out the folders without images: {examples(empty)}.")
-    return labels
-
-
-def _rows(root: Path, labelled: dict[Path, str], classes: Classes) -> Rows:
-    paths = list(labelled)
-    names = [clean(path.relative_to(root).as_posix()) for path in paths]
-    # Files named as GTSRB's are frames of a track, also in a set that has gained other images.
-    frames = [_FRAME.fullmatch(path.stem) for path in paths]
-    tracks = [f"{p.parent}/{f[1] if f else p.name}" for p, f in zip(paths, frames, strict=True)]
-    schema, labels = Schema("images", classes), list(labelled.values())
-    rows = labelled_rows(root, schema, PictureFiles(paths), labels, tracks)
-    return replace(rows, names=np.array(names))
-
-
-def _parts(folder: Path) -> tuple[Path, Path | None]:
-    """The folder of training classes, and that of test classes if there is one."""
-    named = {subfolder.name.lower(): subfolder for subfolder in _subfolders(folder)}
-    # A class may be called train, too. Its folder holds images, not folders.
-    train = next((named[n] for n in _TRAIN if n in named and _subfolders(named[n])), None)
-    if train is None or any(n not in _TRAIN + _TEST and _subfolders(named[n]) for n in named):
-        return folder, None
-    test = next((named[n] for n in _TEST if n in named and _subfolders(named[n])), None)
-    if unused := [path.name for path in named.values() if path not in (train, test)]:
-        log.warning(f"{folder}: training on {train.name}, and leaving out {examples(unused)}.")
-    return train, test
-
-
-def open_folders(folder: Path) -> Dataset:
-    train_folder, test_folder = _parts(folder)
-    train = _labelled(train_folder)
-    test = _labelled(test_folder) if test_folder else {}
-    classes = find_classes(list(train.values()), folder)
-    if len(classes.ids) == 1 and all(len(p.relative_to(train_folder).parts) > 2 for p in train):
-        inner = train_folder / next(iter(train.values()))
+    if len(set(labels.values())) == 1 and all(len(p.relative_to(folder).parts) > 2 for p in labels):
+        inner = folder / next(iter(labels.values()))
         log.warning(f"{folder} has one class. If the classes lie in {inner}, name that folder.")
-    paths = [*train, *test]
-    digest = files_digest(paths, [clean(path.relative_to(folder).as_posix()) for path in paths])
-    tested = (lambda: _rows(folder, test, classes)) if test else None
-    return Dataset(folder.name, "own", _rows(folder, train, classes), tested, {"images": digest})
+    return _Part(list(labels), Answers(folder, texts(list(labels.values()))))
+
+
+def _released(reading: Reading) -> bool:
+    return bool(reading.like and reading.like.released)
+
+
+def _as_released(folder: Path, reading: Reading) -> bool:
+    """Whether a model of the first release took the folders in this one for its classes."""
+    if not (reading.like and reading.like.released):
+        return False
+    names = {class_name(f.name) for f in _subfolders(folder) if pictures_under(f, True)}
+    return bool(names) and names <= set(reading.like.classes.names)
+
+
+def _sheet(folder: Path, reading: Reading) -> Path | None:
+    """The table of labels of a folder that has none for its classes."""
+    classes = [f for f in _class_folders(folder, reading) if part_of(f.name) is None]
+    asked = reading.regression or (reading.label_column and not reading.like)
+    if _as_released(folder, reading) or (len(classes) > 1 and not asked):
+        return None
+    inside = [folder / e.name for e in entries(folder) if Path(e.name).suffix.lower() in _TABLES]
+    beside = [folder.with_name(folder.name + suffix) for suffix in _TABLES if folder.name]
+    found = (
+        [p for p in inside if p.name == "_classes.csv"] or inside or [*filter(Path.is_file, beside)]
+    )
+    # One folder of pictures is a class that a model is to add, unless its name says otherwise.
+    one_class = classes and not (
+        asked or re.match("im(age|g)|pic|photo|data", classes[0].name, re.I)
+    )
+    return found[0] if len(found) == 1 and not one_class else None
+
+
+def _part(folder: Path, reading: Reading, sheet: Path | None = None) -> _Part:
+    if sheet := sheet or _sheet(folder, reading):
+        log.info(f"{folder}: the labels are those in {sheet.name}.")
+        return _Part(*listed_pictures(folder, sheet, reading), sheet)
+    inner = _class_folders(folder, reading)
+    # As in Final_Training/Images and seg_train/seg_train.
+    wrapped = len(inner) == 1 and inner[0].name.lower() in ("images", folder.name.lower())
+    return _by_folder(
+        inner[0] if wrapped and not _has_loose_pictures(inner[0]) else folder, reading
+    )
+
+
+def _split_folders(folder: Path, reading: Reading) -> tuple[Path, Path | None] | None:
+    """The folder of training classes, and that of test classes, where there are such."""
+    inner = _class_folders(folder, reading)
+    # A class may be called train, too. Its folder holds images, not folders or their labels.
+    parts = [
+        f.name
+        for f in inner
+        if part_of(f.name) is not None and (_subfolders(f) or _sheet(f, reading))
+    ]
+    train, test = split_names(parts)
+    nested = any(part_of(f.name) is None and _subfolders(f) for f in inner)
+    if train is None or (nested and not all(split_names(f.name for f in inner))):
+        return None
+    if unused := [f.name for f in inner if f.name not in (train, test)]:
+        log.warning(f"{folder}: training on {train}, and leaving out {examples(unused)}.")
+    return folder / train, folder / test if test else None
+
+
+def _parts(folder: Path, reading: Reading) -> list[_Part]:
+    """The training images, and the test images if there are some."""
+    if _as_released(folder, reading):
+        return [_by_folder(folder, reading)]
+    sheet = Path(reading.label_file) if reading.label_file else None
+    if not sheet and (split := _split_folders(folder, reading)):
+        tested = replace(reading, group_column=None, weight_column=None)
+        return [_part(f, how) for f, how in zip(split, (reading, tested), strict=True) if f]
+    whole = _part(folder, reading, sheet)
+    if whole.sheet:
+        names = [path.relative_to(folder).as_posix() for path in whole.paths]
+        sides = [np.flatnonzero(np.isin(names, side)) for side in split_paths(folder, names, names)]
+        return [
+            _Part([whole.paths[k] for k in s], whole.answers.take(s), whole.sheet)
+            for s in sides
+            if len(s)
+        ]
+    if all(named := split_names(set(whole.answers.values))):
+        raise DataError(
+            f"In {folder}, {examples(named)} look like a split, but have no classes. Put a folder "
+            "for each class into them, or name a table of labels with label_file."
+        )
+    return [whole]
+
+
+def picture_groups(paths: Sequence[Path], labels: Iterable[object], reading: Reading) -> list[str]:
+    """A name for each picture's group, which lies within its class."""
+    if not reading.group_pattern:
+        # Frames named as GTSRB's, and Roboflow's altered copies, show one sign.
+        usual = [_FRAME] if _released(reading) else [_FRAME, _ROBOFLOW_COPY]
+        found = [next(filter(None, (u.fullmatch(p.name) for u in usual)), None) for p in paths]
+        triples = zip(paths, labels, found, strict=True)
+        return [f"{label}:{p.parent}/{f[1] if f else p.name}" for p, label, f in triples]
+    try:
+        pattern = re.compile(reading.group_pattern)
+    except re.error as error:
+        raise UsageError(
+            f"`group_pattern` is no regular expression: {error}. Correct it."
+        ) from None
+    found = [pattern.search(path.name) for path in paths]
+    if not (pattern.groups and any(found)):
+        raise UsageError(
+            f"`group_pattern` needs a group in brackets that matches names such as "
+            f"{examples([paths[0].name])}. For sign7_3.png it might be (.*)_."
+        )
+    if others := [path.name for path, f in zip(paths, found, strict=True) if not f]:
+        log.warning(f"`group_pattern` does not match {examples(others, 3)}: each is its own group.")
+    triples = zip(paths, labels, found, strict=True)
+    return [f"{label}:{f[1]}" if f and f[1] is not None else f":{p}" for p, label, f in triples]
+
+
+def _hint_at_groups(rows: Rows, paths: list[Path]) -> None:
+    series = Counter((p.parent, f[1]) for p in paths if (f := _SERIES.fullmatch(p.name)))
+    several = len(series) >= 2 * len({parent for parent, _ in series})
+    if (
+        several
+        and len(set(rows.groups)) == len(rows)
+        and sum(n for n in series.values() if n > 1) > len(rows) / 2
+    ):
+        log.warning(
+            f"Names such as {examples([paths[0].name])} look like series. If a series shows one "
+            "object, set `group_pattern` to keep it on one side of the split."
+        )
+
+
+def _rows(root: Path, part: _Part, schema: Schema, reading: Reading) -> Rows:
+    answers = part.answers
+    if answers.groups is None:
+        labels = [""] * len(answers) if reading.regression else answers.values
+        answers = replace(answers, groups=texts(picture_groups(part.paths, labels, reading)))
+    names = [clean(path.relative_to(root).as_posix()) for path in part.paths]
+    return answers.rows(schema, PictureFiles(part.paths), names)
+
+
+def _boxes_as_rows(folder: Path, found: Boxed, reading: Reading) -> Dataset:
+    """Each box is a row, and the boxes of one picture are a group."""
+    names = dict(zip(found.labels, found.classes.names, strict=True))
+    ids = dict(zip(found.labels, found.classes.ids, strict=True))
+    # The order of folders, so that the same pictures give the same splits in either layout.
+    plain = found.labels == found.classes.names
+    labels = list(found.labels) if plain else sorted(names, key=names.__getitem__)
+    classes = replace(
+        found.classes,
+        ids=tuple(map(ids.__getitem__, labels)),
+        names=tuple(map(names.__getitem__, labels)),
+    )
+
+    def rows(signs: Signs, how: Reading) -> Rows:
+        each = sorted((names[s.label], n, k, s) for n in signs for k, s in enumerate(signs[n], 1))
+        paths = [folder / name for _, name, _, _ in each]
+        positions = np.array([labels.index(sign.label) for *_, sign in each])
+        source = SignFiles(paths, boxes=[sign.box for *_, sign in each])
+        groups = first_seen(picture_groups(paths, [""] * len(paths), how))
+        listed = np.array([clean(f"{name}#{k}") for _, name, k, _ in each])
+        return replace(rows_of(Schema("images", classes), source, positions, groups), names=listed)
+
+    test = (
+        (lambda: rows(found.test, replace(reading, group_pattern=None)))
+        if any(found.test.values())
+        else None
+    )
+    return Dataset(folder.name, found.origin, rows(found.train, reading), test, found.checksums)
+
+
+def open_folders(folder: Path, reading: Reading) -> Dataset:
+    places = [folder, *(f for f in _subfolders(folder) if part_of(f.name) is not None)]
+    if not (
+        reading.label_file or reading.regression or any(_as_released(f, reading) for f in places)
+    ):
+        # Beside folders of classes, a gt.txt may be any list.
+        found = find_scenes(folder, with_gt=not _subfolders(folder))
+        if found and any(found.train.values()):
+            return _boxes_as_rows(folder, found, reading)
+    train, *test = parts = _parts(folder, reading)
+    schema = train.answers.schema("images", reading)
+    paths = [path for part in parts for path in part.paths]
+    checksums = {
+        "images": files_digest(paths, [clean(p.relative_to(folder).as_posix()) for p in paths])
+    }
+    checksums |= {f"labels {k + 1}": file_digest(p.sheet) for k, p in enumerate(parts) if p.sheet}
+    rows = _rows(folder, train, schema, reading)
+    if not (test or reading.like or reading.group_pattern):
+        _hint_at_groups(rows, train.paths)
+
+    def tested() -> Rows:
+        # Test images may be named in another way.
+        pattern = reading.group_pattern
+        fits = pattern and any(re.search(pattern, path.name) for path in test[0].paths)
+        return _rows(
+            folder, test[0], schema, reading if fits else replace(reading, group_pattern=None)
+        )
+
+    return Dataset(folder.name, "own", rows, tested if test else None, checksums)

@@ -10,17 +10,17 @@ import yaml
 
 from elmsign.datasets.boxes import Sign, read_gt, read_yolo
 from elmsign.datasets.builtin.gtsdb import FIRST_TEST_SCENE
+from elmsign.datasets.class_names import read_class_names, renamed
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.digests import files_digest
 from elmsign.datasets.gtsrb import GTSRB
-from elmsign.datasets.labels import find_classes, read_class_names, renamed
-from elmsign.datasets.own.parts import part_of, split_names
+from elmsign.datasets.labels import find_classes
+from elmsign.datasets.own.parts import split_paths
 from elmsign.datasets.pictures import SUFFIXES, files_under, picture_size
 from elmsign.datasets.rows import Origin
-from elmsign.datasets.tables import clean, examples, text_lines
+from elmsign.datasets.tables import clean, text_lines
 from elmsign.errors import DataError
 from elmsign.files import reading
-from elmsign.progress import log
 
 Signs: TypeAlias = dict[str, list[Sign]]
 """By the picture's path within the folder."""
@@ -75,7 +75,7 @@ def _yolo_files(texts: list[Path], pictures: list[Path]) -> dict[Path, Path]:
         ):
             return any(map(_YOLO_LINE.fullmatch, f.read(2**12).splitlines()))
 
-    if not pictures or not any(map(has_box, texts)):
+    if not any(has_box(text) for text in texts if _stem(text) in by_stem):
         return {}
     for text in texts:
         if _stem(text) not in by_stem and has_box(text):
@@ -88,25 +88,12 @@ def _yolo_files(texts: list[Path], pictures: list[Path]) -> dict[Path, Path]:
     return {by_stem[_stem(text)]: text for text in texts if _stem(text) in by_stem}
 
 
-def _split(folder: Path, signs: Signs) -> tuple[Signs, Signs]:
-    """By a folder such as train or val, in each picture's path."""
-    parts = {n: next((p for p in n.split("/")[:-1] if part_of(p) is not None), "") for n in signs}
-    labelled = {parts[name] for name in signs if signs[name]}
-    train, test = split_names(labelled)
-    if train is None:
-        return signs, {}
-    if unused := sorted({parts[n] or n.split("/")[0] for n in signs} - {train, test}):
-        log.warning(f"{folder}: training on {train}, and leaving out {examples(unused)}.")
-    first, second = ({n: signs[n] for n in signs if parts[n] == part} for part in (train, test))
-    return first, second
-
-
-def find_scenes(folder: Path, class_names: object = None) -> Boxed | None:
+def find_scenes(folder: Path, class_names: object = None, with_gt: bool = True) -> Boxed | None:
     files = files_under(folder)
     pictures = [file for file in files if file.suffix.lower() in SUFFIXES]
     names = {picture: picture.relative_to(folder).as_posix() for picture in pictures}
     texts = [file for file in files if file.suffix.lower() == ".txt"]
-    sheets = [text for text in texts if text.name.lower() == "gt.txt"]
+    sheets = [text for text in texts if with_gt and text.name.lower() == "gt.txt"]
     labels = {} if sheets else _yolo_files(texts, pictures)
     if not (sheets or labels):
         return None
@@ -136,7 +123,8 @@ def find_scenes(folder: Path, class_names: object = None) -> Boxed | None:
     else:
         plain = find_classes(written, folder)
         classes, known = renamed(plain, listed, folder), plain.names
-        train, test = _split(folder, signs)
+        sides = split_paths(folder, list(signs), [name for name in signs if signs[name]])
+        train, test = ({name: signs[name] for name in side} for side in sides)
     origin: Origin = "unofficial" if classes is GTSRB else "own"
     classes = renamed(classes, read_class_names(class_names), folder)
     both = train | test

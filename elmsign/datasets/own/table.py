@@ -1,138 +1,201 @@
-"""A user's table as a data set: a label column, and numbers."""
+"""A table's inputs: which columns they are, and their values."""
 
-from array import array
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import cache
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.datasets.digests import file_digest
-from elmsign.datasets.labels import LABEL_NAMES, check_spelling, find_classes, labelled_rows
-from elmsign.datasets.numerals import is_number, number
-from elmsign.datasets.rows import Dataset, Reading, Schema
-from elmsign.datasets.tables import Row, Table, clean, examples, find_names, key, read_table
+from elmsign.datasets.labels import class_name, first_seen
+from elmsign.datasets.numerals import MISSING, is_number
+from elmsign.datasets.own.answers import Answers
+from elmsign.datasets.own.cells import NOT_A_NUMBER, Cells, Roles, Sheet, read_cells
+from elmsign.datasets.own.giveaways import COUNTER, RECODING, giveaways, recodes
+from elmsign.datasets.own.headers import find_columns, find_header, name_columns
+from elmsign.datasets.rows import Reading, Rows, Schema, one_hot_names
+from elmsign.datasets.tables import Row, Table, check_count, examples, find_names, key
 from elmsign.errors import DataError, UsageError
 from elmsign.progress import log
 
-MAX_VALUES, MAX_COLUMNS = 500_000_000, 100_000
-_MISSING = frozenset({"", "?", "nan", "n/a", "null", "#n/a", "#ref!", "#value!", "#div/0!"})
+Labels: TypeAlias = Callable[[int], Answers]
+"""From the number of rows to their answers."""
+
+MAX_CATEGORIES = 100
+"""Words in a column, for `categories: auto`."""
+_ROW_IDS = ("id", "unnamed:0", "indexlevel0")
+_DATE = re.compile(
+    r"\d{1,4}([-/.]) ?\d\d?\1 ?\d+\b.*"  # 2024-01-02 and 2.1.2024
+    r"|\d{4}[-/]\d\d?|\d\d?:\d\d.*"  # a month, and a time
+    r"|\d\d?\.?[ -][^\W\d]{3,}\.?[ -]\d\d+.*"  # 2 Jan 2024
+)
 
 
-def _header(table: Table, label_column: str | None) -> Row:
-    wanted = {key(label_column)} if label_column else set(LABEL_NAMES)
-    header = table.first_full_row(lambda cells: any(key(cell) in wanted for cell in cells))
-    names = [name for name in header.cells if name]
-    above = (row for row in table.sample if row.number < header.number)
-    # Columns may be named by numbers, as pandas or a spectrometer names them.
-    counted = names == [str(i) for i in range(len(names))]
-    named = any(key(name) in wanted and not is_number(name) for name in names)
-    if len(names) > MAX_COLUMNS:
-        raise DataError(f"{table.path} has more columns than the limit of {MAX_COLUMNS:,}.")
-    if data := [n for n, cells in above if sum(map(is_number, cells)) >= max(2, len(names) - 1)]:
-        raise DataError(f"{table.path} has data in row {data[0]}, above the column names.")
-    if not (counted or named) and 2 * sum(map(is_number, names)) >= len(names):
-        raise DataError(f"{table.path} starts with numbers. Give it a row that names each column.")
-    return header
+def one_hot(cells: Sequence[str], words: Sequence[str], name: str, path: Path) -> Array:
+    """A missing cell is NaN throughout, and an unknown word 0."""
+    places = {word: k for k, word in enumerate(words)}
+    codes = {c: -2 if c.lower() in MISSING else places.get(class_name(c), -1) for c in set(cells)}
+    found = np.array([codes[cell] for cell in cells])[:, None]
+    if unseen := sorted(cell for cell in codes if codes[cell] == -1):
+        log.warning(
+            f"{path}: {(found == -1).sum():,} of the rows have a category of {name!r} that "
+            f"training never saw: {examples(unseen)}. They count as none of its categories."
+        )
+    return np.where(found == -2, np.nan, found == np.arange(len(words)))
+
+
+def _candidates(sheet: Sheet, reading: Reading, taken: set[int]) -> list[int]:
+    """The columns that may be inputs, as far as names and keys tell."""
+    names, path = sheet.header.cells, sheet.table.path
+    if reading.like and reading.like.columns:
+        found = find_names(reading.like.sources, names, path)
+    elif reading.input_columns:
+        found = list(dict.fromkeys(find_columns(reading.input_columns, names, path)))
+    else:
+        found = [k for k in range(len(names)) if k not in taken]
+    if taken & set(found):
+        raise UsageError(f"In {path}, the label, group, weight and input columns must all differ.")
+    if reading.like and reading.like.columns:
+        return found
+    ignored = set(find_columns(reading.ignore_columns or (), names, path))
+    ids = [k for k in found if key(names[k]) in _ROW_IDS or (k == 0 and not names[k])]
+    if not reading.input_columns:
+        _left_out(sheet, dict.fromkeys(set(ids) - ignored, COUNTER))
+        ignored.update(ids)
+    return [k for k in found if k not in ignored]
+
+
+def _left_out(sheet: Sheet, reasons: dict[int, str]) -> None:
+    for k, reason in sorted(reasons.items()):
+        name = examples([sheet.header.cells[k] or f"column {k + 1}"])
+        log.warning(
+            f"{sheet.table.path}: {name} {reason}, so it is no input. "
+            "`input_columns` overrules that."
+        )
+
+
+def _is_category(cells: Cells, column: int, reading: Reading) -> bool:
+    """Whether a column that holds more than numbers is an input. A slip among numbers stops."""
+    counts = Counter(cell for cell in cells.text[column] if cell.lower() not in MISSING)
+    others = {cell: count for cell, count in counts.items() if not is_number(cell)}
+    dates = sum(count for cell, count in others.items() if _DATE.fullmatch(cell))
+    words = sum(count for cell, count in others.items() if cell[0].isalpha())
+    few = len(counts) <= min(MAX_CATEGORIES, max(10, len(cells.rows) // 2))
+    # Values such as 2, 4 and `more` are categories if the words recur, unlike slips.
+    wordy = 2 * words > counts.total() or sum(others.values()) >= max(2, counts.total() / 20)
+    if 2 * dates > counts.total():
+        if not reading.input_columns:
+            return False
+    elif few and wordy and (reading.categories == "auto" or reading.input_columns):
+        return True
+    elif 2 * words > counts.total() and not reading.input_columns:
+        return False
+    row, cell = next(
+        (r, c) for r, c in zip(cells.rows, cells.text[column], strict=True) if c in others
+    )
+    fix = "Or name the column in `ignore_columns` or `categories`."
+    raise cells.sheet.error(row, column, f"{examples([cell])} {NOT_A_NUMBER} {fix}")
+
+
+def _chosen(
+    cells: Cells, columns: list[int], named: list[int], reading: Reading, answers: Array | None
+) -> list[int]:
+    """The columns to learn from, by their content. Those `named` are categories."""
+    sheet, names, path = cells.sheet, cells.sheet.header.cells, cells.sheet.table.path
+    empty = {k for k, v in zip(cells.numeric, cells.values.T, strict=True) if np.isnan(v).all()}
+    empty |= {k for k in named if all(cell.lower() in MISSING for cell in set(cells.text[k]))}
+    textual = [k for k in columns if k in cells.text and k not in named]
+    unused = empty | {k for k in textual if not _is_category(cells, k, reading)}
+    if shown := [names[k] for k in columns if k in unused and names[k]]:
+        log.warning(
+            f"{path}: left out the columns of words, dates or nothing: {examples(shown, 20)}. "
+            "`categories` makes inputs of words."
+        )
+    columns = [k for k in columns if k not in unused]
+    if answers is not None and not reading.input_columns:
+        found = {cells.numeric[k]: why for k, why in giveaways(cells.values, answers).items()}
+        for k in (k for k in columns if k in cells.text and answers.ndim == 1):
+            if recodes(first_seen(cells.text[k])[answers >= 0], answers[answers >= 0]):
+                found[k] = RECODING
+        _left_out(sheet, {k: found[k] for k in columns if k in found})
+        columns = [k for k in columns if k not in found]
+    if not columns:
+        raise DataError(
+            f"{path} has no column of numbers to learn from. Add one, or name the inputs with "
+            "`input_columns` or `categories`."
+        )
+    for k in (k for k in columns if not names[k]):
+        raise sheet.error(sheet.header.number, k, "the column has no name. Give it one.")
+    return find_names([names[k] for k in columns], names, path)
+
+
+def _matrix(cells: Cells, columns: list[int], schema: Schema) -> Array:
+    path, count = cells.sheet.table.path, len(cells.rows)
+    if columns == cells.numeric[: len(columns)]:
+        return cells.values[:, : len(columns)]
+    check_count(path, count * len(schema.columns))
+    numbers = dict(zip(cells.numeric, cells.values.T, strict=True))
+    return np.column_stack(
+        [
+            numbers[k]
+            if k in numbers
+            else one_hot(cells.text[k], schema.categories[name], name, path)
+            for k, name in zip(columns, schema.sources, strict=True)
+        ]
+    )
 
 
 def _read(
-    table: Table, header: Row, inputs: Sequence[int], words: list[int], texts: list[int]
-) -> tuple[Array, list[list[str]]]:
-    """The values, and the cells of each column in `texts`, of which the first is the labels."""
-
-    def error(row: Row, column: int, problem: str) -> DataError:
-        where = f"row {row.number}, column {examples([header.cells[column]])}"
-        return DataError(f"{table.path}, {where}: {examples([row.cells[column]])} {problem}")
-
-    def text(row: Row, column: int) -> str:
-        if clean(row.cells[column]).lower() in _MISSING:
-            raise error(row, column, "is a missing value. Fill it in, or remove the row.")
-        return clean(row.cells[column])
-
-    @cache
-    def decimal_mark() -> str:
-        """That of the first number with only one reading."""
-        doubt, fix = None, "Drop the thousands separators, or write four decimals."
-        for row in table.rows(header.number, len(header.cells)):
-            for i in inputs:
-                point, comma = number(row.cells[i], "."), number(row.cells[i], ",")
-                if (point is None) != (comma is None):
-                    return "." if comma is None else ","
-                # Spreadsheets that group thousands with points save with semicolons.
-                if point != comma and ("," in row.cells[i] or table.separator == ";"):
-                    doubt = doubt or error(row, i, f"may be {point:g} or {comma:g}. {fix}")
-        if doubt:
-            raise doubt
-        return "."
-
-    def value(row: Row, column: int, mark: str) -> float:
-        if (found := number(text(row, column), mark)) is not None:
-            return found
-        if is_number(row.cells[column]):
-            raise error(row, column, f"has another decimal mark than {mark!r}. Use one mark.")
-        raise error(row, column, "is not a finite number. Correct it, or remove the row.")
-
-    def numbers(row: Row) -> list[float]:
-        joined = "\0".join([row.cells[i] for i in inputs])
-        mark = decimal_mark() if "." in joined or "," in joined else "."
-        # The plain row is ten times as fast. float() also takes 1_0, nan and inf, so check those.
-        if "_" not in joined and (mark == "." or "." not in joined):
-            with suppress(ValueError):
-                plain = list(map(float, joined.replace(mark, ".").split("\0")))
-                if len(plain) == len(inputs) and np.isfinite(sum(plain)):
-                    return plain
-        return [value(row, i, mark) for i in inputs]
-
-    values, lines, cells = array("d"), array("q"), []
-    for row in table.rows(header.number, len(header.cells)):
-        values.extend(numbers(row))
-        lines.append(row.number)
-        cells.append([text(row, i) for i in texts])
-        for i in (i for i in words if is_number(row.cells[i])):
-            raise error(row, i, "is a number, below rows that have none. Fill those in.")
-        if len(values) > MAX_VALUES:
-            raise DataError(f"{table.path} is past the limit of {MAX_VALUES:,} values. Split it.")
-    if not lines:
-        raise DataError(f"{table.path} has no rows below its header. Export it again.")
-    columns = [list(column) for column in zip(*cells, strict=True)]
-    check_spelling(columns[0], lines, table.path)
-    return np.frombuffer(values).reshape(len(lines), len(inputs)), columns
+    table: Table, reading: Reading, labelled: bool, outside: Labels | None
+) -> tuple[Array, Schema, Answers | None]:
+    header = find_header(table, reading)
+    names, labels = name_columns(table, header, reading, labelled)
+    sheet = Sheet(table, Row(header.number, names))
+    roles = Roles.of(sheet, labels, reading) if labelled else Roles([], [], [], False)
+    columns = _candidates(sheet, reading, {*labels, *roles.numeric, *roles.text})
+    like = reading.like if reading.like and reading.like.columns else None
+    if like:
+        named = find_names(list(like.categories), names, table.path)
+    else:
+        wanted = reading.categories if isinstance(reading.categories, tuple) else ()
+        named = [k for k in set(find_columns(wanted, names, table.path)) if k in columns]
+    numeric = [k for k in columns if k not in named]
+    cells = read_cells(
+        sheet, numeric + roles.numeric, named + roles.text, () if like else {*numeric}
+    )
+    answers = (
+        roles.answers(cells, reading) if labelled else outside(len(cells.rows)) if outside else None
+    )
+    schema = answers.schema("table", reading) if answers else Schema("table")
+    if like:
+        schema = replace(like, classes=schema.classes, targets=schema.targets, kind="table")
+    else:
+        judged = answers.positions(schema) if answers and not reading.like else None
+        columns = _chosen(cells, columns, named, reading, judged)
+        words = {
+            names[k]: tuple(
+                sorted({class_name(c) for c in set(cells.text[k]) if c.lower() not in MISSING})
+            )
+            for k in columns
+            if k in cells.text
+        }
+        inputs = one_hot_names([names[k] for k in columns], words)
+        if len(set(inputs)) < len(inputs):
+            raise DataError(f"{table.path} has a column named as a category, with =. Rename it.")
+        label = names[labels[0]] if labelled and not schema.targets else ""
+        schema = replace(schema, columns=inputs, categories=words, header=tuple(names), label=label)
+    return _matrix(cells, columns, schema), schema, answers
 
 
-def open_table(path: Path, reading: Reading) -> Dataset:
-    table, columns = read_table(path), reading.like.columns if reading.like else ()
-    label = next(iter(reading.label_columns), None)
-    names = (header := _header(table, label)).cells
-    usual = [name for name in names if key(name) in LABEL_NAMES]
-    if not reading.label_column and len(usual) != 1:
-        raise UsageError(f"Set label_column to a column of {path}. It has {examples(names, 20)}.")
-    texts, words = find_names([label or usual[0]], names, path), []
-    # A table for a trained model may be a test set, which needs no groups.
-    if reading.group_column and (not columns or key(reading.group_column) in map(key, names)):
-        texts += find_names([reading.group_column], names, path)
-    for i, name in enumerate(() if columns else names):
-        cells = [clean(c) for n, row in table.sample if n > header.number for c in row[i : i + 1]]
-        if i in texts:
-            continue
-        if all(not cell or (cell[0].isalpha() and not is_number(cell)) for cell in cells):
-            words.append(i)
-        elif key(name) in ("id", "unnamed:0") or (i == 0 and not name):
-            log.info(f"{path}: column {i + 1} numbers the rows, so it is no input.")
-        elif not name:
-            raise DataError(f"{path}, column {i + 1}: the column has no name. Give it one.")
-        else:
-            columns += (name,)
-    inputs = find_names(columns, names, path)
-    if len(set(texts + inputs)) < len(texts + inputs):
-        raise UsageError(f"In {path}, the label, group and input columns must all differ.")
-    values, (labels, *groups) = _read(table, header, inputs, words, texts)
-    if not inputs:
-        raise DataError(f"{path} has no column of numbers to learn from. Add one.")
-    if unused := [names[i] for i in words if names[i]]:
-        log.warning(f"{path}: left out the columns without numbers: {examples(unused, 20)}.")
-    schema = Schema("table", find_classes(labels, path), columns)
-    rows = labelled_rows(path, schema, values, labels, *groups)
-    return Dataset(path.name, "own", rows, None, {path.name: file_digest(path)})
+def table_rows(table: Table, reading: Reading, outside: Labels | None = None) -> Rows:
+    """The labels are a column of the table, unless they come from `outside`."""
+    values, schema, answers = _read(table, reading, outside is None, outside)
+    assert answers is not None
+    return answers.rows(schema, values)
+
+
+def table_inputs(table: Table, like: Schema) -> Array:
+    return _read(table, Reading(str(table.path), like=like), False, None)[0]

@@ -1,0 +1,184 @@
+"""A table's column names: which row holds them, and which column a name or a position means."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from elmsign.datasets.labels import LABEL_NAMES
+from elmsign.datasets.numerals import MISSING, is_number
+from elmsign.datasets.rows import Reading, Schema
+from elmsign.datasets.tables import Row, Table, clean, examples, find_names, key
+from elmsign.errors import DataError, UsageError
+
+MAX_COLUMNS = 100_000
+_ENDS = {"first": 1, "last": -1}
+
+
+def numbered(width: int) -> list[str]:
+    """The names of columns that have none."""
+    return [f"column {k + 1}" for k in range(width)]
+
+
+def position(name: str) -> int | None:
+    """From 1 or from -1, if a column is given in that way."""
+    return int(name) if re.fullmatch(r"[+-]?\d{1,9}", name.strip()) else _ENDS.get(key(name))
+
+
+def find_columns(wanted: Sequence[str], names: Sequence[str], path: Path) -> list[int]:
+    """Columns by their names, or else by their positions."""
+    keys, found = set(map(key, names)) if wanted else set(), []
+    for name in wanted:
+        if key(name) in keys or (at := position(name)) is None:
+            found += find_names([name], names, path)
+        elif 1 <= abs(at) <= len(names):
+            found.append(at - 1 if at > 0 else len(names) + at)
+        else:
+            raise UsageError(
+                f"{path} has no column {at}. Count from 1 to {len(names)}, or back from -1."
+            )
+    return found
+
+
+def _is_header(first: Row, table: Table, wanted: set[str]) -> bool:
+    """Whether a row differs from those below it as names differ from data."""
+    below = [row.cells for row in table.sample if row.number > first.number]
+    names = [name for name in first.cells if name]
+    # Columns may be named by numbers, as pandas or a spectrometer names them.
+    if names == [str(k) for k in range(len(names))]:
+        return True
+    over_numbers, recurring = [], []
+    for k, name in enumerate(first.cells):
+        cells = [
+            c for row in below[:50] for c in map(clean, row[k : k + 1]) if c.lower() not in MISSING
+        ]
+        is_word = name.lower() not in MISSING and not is_number(name)
+        if name.lower() not in MISSING and 2 * sum(map(is_number, cells)) > len(cells):
+            over_numbers.append(is_word)
+        elif is_word:
+            recurring.append(any(name == clean(c) for row in below for c in row[k : k + 1]))
+    if over_numbers and 2 * sum(over_numbers) > len(over_numbers):
+        return True
+    if recurring and 2 * sum(recurring) >= len(recurring):
+        return False
+    if any(key(name) in wanted and not is_number(name) for name in names):
+        return True
+    return any(over_numbers) or (not over_numbers and 2 * sum(map(is_number, names)) < len(names))
+
+
+def find_header(table: Table, reading: Reading) -> Row:
+    """The last row above the data, and the names in it. Without a header, each is ""."""
+    if table.names is not None:
+        return Row(0, list(table.names))
+    given = {key(name) for name in reading.label_columns if position(name) is None}
+    sources = {key(name) for name in reading.like.sources} if reading.like else set()
+    wanted = given or set(LABEL_NAMES)
+
+    def has_inputs(cells: list[str]) -> bool:
+        return bool(sources) and sources <= set(map(key, cells))
+
+    first = table.first_full_row(lambda c: has_inputs(c) or not wanted.isdisjoint(map(key, c)))
+    width = max(len(row.cells) - _padding(row.cells) for row in table.sample)
+    if width > MAX_COLUMNS:
+        raise DataError(f"{table.path} has more columns than the limit of {MAX_COLUMNS:,}.")
+    if has_inputs(first.cells) or _is_header(first, table, wanted):
+        least = max(2, len(first.cells) - _padding(first.cells) - 1)
+        for number, cells in table.sample:
+            if number < first.number and sum(map(is_number, cells)) >= least:
+                raise DataError(
+                    f"{table.path} has data in row {number}, above the column names in row "
+                    f"{first.number}. Move the names to the top."
+                )
+        return first
+    # A first row with gaps is data too, unlike a title.
+    rows = [row for row in table.sample if row.number <= first.number]
+    start = next(r for r in rows if r.number == first.number or _is_data(r.cells, width))
+    usual = sorted(len(row.cells) - _padding(row.cells) for row in table.sample)
+    lengths = {len(row.cells) for row in table.sample if row.number >= start.number}
+    if len(lengths) > 1:  # so that a row with a cell too many is named, and adds no column
+        width = usual[len(usual) * 3 // 4]
+    return Row(start.number - 1, [""] * width)
+
+
+def _padding(cells: list[str]) -> int:
+    return next((k for k, cell in enumerate(reversed(cells)) if clean(cell)), len(cells))
+
+
+def _is_data(cells: list[str], width: int) -> bool:
+    return len(cells) >= width and (
+        any(map(is_number, cells)) or not any(cells[:1]) or _padding(cells) == 0
+    )
+
+
+def name_columns(
+    table: Table, header: Row, reading: Reading, labelled: bool
+) -> tuple[list[str], list[int]]:
+    """The columns' names, which for a model are those that it knows, and the labels' columns."""
+    path, like, names = table.path, reading.like, header.cells
+    bare, wanted = not any(names), reading.label_columns if labelled else ()
+    placed = all(position(name) is not None for name in wanted)
+    if like and like.columns and (bare or by_position(like, names)):
+        if not bare:
+            labels = _label_columns(table, names, reading, labelled)
+        else:
+            labels = find_columns(wanted, names, path) if placed else []
+        names = _names_like(like, len(names), labels, path)
+        if labels:
+            return names, labels
+    elif bare:
+        if labelled and not (wanted and placed):
+            lacks = (
+                f"has no row of column names with {examples(wanted)}" if wanted else "has no header"
+            )
+            raise UsageError(
+                f"{path} {lacks}. Say where the labels are: --set label_column=last, or first, "
+                f"or a position from 1 to {len(names)}."
+            )
+        names = numbered(len(names))
+    return names, _label_columns(table, names, reading, labelled)
+
+
+def by_position(like: Schema, names: list[str]) -> bool:
+    """Whether a model learned from columns without names, which this table's do not match."""
+    unnamed = bool(like.columns) and all(re.fullmatch(r"column \d+", name) for name in like.sources)
+    return unnamed and set(like.sources).isdisjoint(names)
+
+
+def _names_like(like: Schema, width: int, labels: list[int], path: Path) -> list[str]:
+    """A bare table is laid out as the training table, that without its labels, or the inputs."""
+    unlabelled = [name for name in like.header if name not in like.answers]
+    layouts = (
+        [unlabelled, list(like.sources)]
+        if labels
+        else [list(like.header), unlabelled, list(like.sources)]
+    )
+    for names in layouts:
+        if len(names) == width - len(labels):
+            answers = dict(zip(labels, like.answers, strict=False))
+            rest = iter(names)
+            return [answers.get(k, "label") if k in labels else next(rest) for k in range(width)]
+    raise DataError(
+        f"{path} has {width - len(labels):,} columns{' besides its labels' if labels else ''}, "
+        f"and the model reads {len(like.sources):,}: {examples(like.sources)}. Give it those, in "
+        "that order or under a header."
+    )
+
+
+def _label_columns(table: Table, names: list[str], reading: Reading, labelled: bool) -> list[int]:
+    wanted, keys = reading.label_columns, set(map(key, names))
+    trained = reading.like.answers if reading.like else ()
+    usual = [name for name in names if key(name) in LABEL_NAMES]
+    # A position may have changed since training, unlike a name.
+    if trained and {*map(key, trained)} <= keys and not (wanted and {*map(key, wanted)} <= keys):
+        wanted = trained
+    if not labelled:
+        inputs = reading.like.sources if reading.like else ()
+        return [k for k, name in enumerate(names) if name in usual and name not in inputs]
+    if not wanted and len(usual) != 1 and not table.label:
+        shown = names if len(names) <= 20 else names[:10] + names[-10:]
+        raise UsageError(
+            f"Set label_column to the column of {table.path} that holds the labels, by its name "
+            f"or as first or last. It has {examples(shown, 20)}."
+        )
+    if len(wanted) > 1 and not reading.regression:
+        raise UsageError("Several label columns need `task: regression`. Set that, or name one.")
+    return find_columns(wanted or (usual if len(usual) == 1 else [table.label]), names, table.path)
