@@ -58,6 +58,8 @@ def test_the_gate_step_of_the_documented_workflow_passes_on_its_baseline(cli):
         ([], {}, 2, "at least one gate"),
         (["demo", "--json"], {}, 2, "at least one gate"),
         (["absent", "--min-accuracy", "50%"], {}, 2, "no config file"),
+        (["demo", "--min-accuracy", "91"], {}, 2, "ambiguous"),
+        (["demo", "--baseline", "absent.json"], {}, 2, "absent.json is missing"),
         (["faces", "--min-accuracy", "50%"], {}, 2, "is a sweep"),
         (["demo", "--min-accuracy", "50%"], {"PYTHON": "false"}, 3, "not installed"),
     ],
