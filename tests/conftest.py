@@ -56,9 +56,9 @@ def cli():
     return call
 
 
-def _downloaded(folder, mirror, checksums):
+def _downloaded(folder, mirror, checksums, names=ARCHIVES):
     sums = ["--checksums", checksums] if checksums else []
-    call("download", *ARCHIVES, "--data-dir", folder, "--mirror", mirror, *sums)
+    call("download", *names, "--data-dir", folder, "--mirror", mirror, *sums)
     return folder
 
 
@@ -79,4 +79,4 @@ def tiny_data(tiny_data_dir, monkeypatch):
 def real_data_dir(tmp_path_factory):
     listed = Path(MIRROR) / "SHA256SUMS"
     checksums = CHECKSUMS or (listed if listed.exists() else None)
-    return _downloaded(tmp_path_factory.mktemp("real"), MIRROR, checksums)
+    return _downloaded(tmp_path_factory.mktemp("real"), MIRROR, checksums, ["gtsrb-hog", "gtsrb-images"])

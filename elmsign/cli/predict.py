@@ -36,7 +36,7 @@ def command(
         elif as_json:
             found.append(dict(zip(columns, result, strict=True)))
         else:
-            print_csv(sys.stdout, [result])
+            print_csv(sys.stdout, [[str(v).lower() if isinstance(v, bool) else v for v in result]])
     if as_json:
         click.echo(json.dumps(found, indent=2))
     if failed:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import yaml
 
 from elmsign.config.schema import KEYS, Config
-from elmsign.datasets.catalog import KINDS
+from elmsign.datasets.catalog import BUILT_IN, KINDS
 from elmsign.datasets.rows import Kind
 from elmsign.errors import UsageError
 from elmsign.fit import rules
@@ -173,7 +173,13 @@ def checked(c: Config) -> Config:
         )
     if c.per_class and c.test_dataset:
         raise UsageError("`per_class` and `test_dataset` both choose the test rows. Remove one.")
-    return for_data(c, KINDS[c.dataset]) if c.dataset in KINDS else rules.check(c)
+    if c.dataset not in KINDS:
+        return rules.check(c)
+    if c.dataset in BUILT_IN and BUILT_IN[c.dataset].schema.targets:
+        c = c.changed(task="regression")
+    elif c.task == "regression":
+        raise UsageError(f"{c.dataset} has classes, and no number to predict. Remove `task`.")
+    return for_data(c, KINDS[c.dataset])
 
 
 def for_data(c: Config, kind: Kind) -> Config:

@@ -27,6 +27,7 @@ from elmsign.fit.stacked import stacked
 from elmsign.fit.unlabelled import graph_term, usable, with_labels
 from elmsign.machine import using_threads
 from elmsign.model import Model
+from elmsign.model.looking import Bars
 from elmsign.model.member import Encoder, Member, load_member
 from elmsign.progress import log
 
@@ -247,13 +248,15 @@ class _Pass:
         if errors := [s.error for s in solvings if s.error]:
             return errors[0]
         schema, first = self.rows.schema, solvings[0]
-        temperature = self.earlier.model.temperature if self.earlier else None
+        before = self.earlier.model if self.earlier else None
+        temperature, bars = (before.temperature, before.bars) if before else (None, None)
         if self.plans[0].calibrates and all(s.held_labels is not None for s in solvings):
             outputs = np.mean([np.asarray(s.held_outputs) for s in solvings], axis=0)
-            temperature = search.temperature(outputs, np.asarray(first.held_labels))
+            temperature = search.temperature(outputs, labels := np.asarray(first.held_labels))
+            bars = Bars.from_held_out(outputs, labels) if schema.kind == "images" else None
         members = tuple(s.member for s in solvings if s.member)
         model = Model.of(members, schema, view_warps(self.plans[0].settings.views), temperature)
         parameters = [{k: float(v or 0) for k, v in s.request.values.items()} for s in solvings]
         blank = {"error": None} if schema.targets else {}
         tried = [[trial | blank for trial in s.tried] for s in solvings]
-        return Fit(model, parameters, first.engine, self.state or None, tried)
+        return Fit(replace(model, bars=bars), parameters, first.engine, self.state or None, tried)

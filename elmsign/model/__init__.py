@@ -12,6 +12,7 @@ from elmsign.arrays import Array, Picture
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Kind, Origin, Schema
 from elmsign.errors import DataError, UsageError
+from elmsign.model.looking import Bars, look_again
 from elmsign.model.member import Member
 from elmsign.progress import slices
 
@@ -38,6 +39,8 @@ class Model:
     temperature: float | None = None
     details: Schema = _NOTHING_MORE
     """What the training rows' schema holds beyond the fields above."""
+    bars: Bars | None = None
+    """For a model of images that has held-out rows to go by."""
 
     @classmethod
     def of(cls, members: tuple[Member, ...], s: Schema, views: Array, tau: float | None) -> Self:
@@ -69,6 +72,16 @@ class Model:
             raise UsageError("This model is not calibrated. Use decision_function.")
         return probabilities
 
+    def known(self, rows: Array | Sequence[object]) -> Array:
+        """False for each picture that is probably none of the classes."""
+        if self.bars is None:
+            raise UsageError(
+                "This model cannot tell: it is not of images, is older, or had no rows to hold out."
+            )
+        pictures = _pictures(rows)
+        parts = slices("predicting", len(pictures), PICTURES_AT_ONCE)
+        return np.array([known for part in parts for known in self.look(pictures[part])[1]], bool)
+
     def probabilities(self, outputs: Array) -> Array | None:
         if not self.temperature:
             return None
@@ -83,11 +96,21 @@ class Model:
         """The same, a slice at a time."""
         step = min(ROWS_AT_ONCE, max(32, OUTPUTS_AT_ONCE // self.schema.outputs))
         for part in slices("predicting", rows, PICTURES_AT_ONCE if self.kind == "images" else step):
-            values = read(part)
-            Y = np.mean([m.outputs(values, self.views) for m in self.members], axis=0)
-            if not np.isfinite(Y).all():
-                raise DataError("The outputs overflow. Check the rows for values far out of range.")
-            yield Y
+            yield self.look(read(part))[0]
+
+    def look(self, values: Array) -> tuple[Array, Sequence[bool | None]]:
+        """The outputs of one batch, after any search of loose frames, and which rows are known."""
+        Y = self._mean_outputs(values)
+        if not np.isfinite(Y).all():
+            raise DataError("The outputs overflow. Check the rows for values far out of range.")
+        if self.bars is None:
+            return Y, [None] * len(values)
+        aligners = (m.encoder.extractor.aligner for m in self.members if m.encoder.extractor)
+        aligner = next(filter(None, aligners), None)
+        return Y, look_again(values, Y, self.bars, aligner, self._mean_outputs).tolist()
+
+    def _mean_outputs(self, values: Array) -> Array:
+        return np.mean([member.outputs(values, self.views) for member in self.members], axis=0)
 
     @property
     def inputs(self) -> int | None:

@@ -1,7 +1,7 @@
 """A model as the plain arrays of model.npz."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from elmsign.datasets.gtsrb import recognized
 from elmsign.datasets.rows import Schema
 from elmsign.files import fingerprint, read_arrays, reading, write_arrays
 from elmsign.model import Model
+from elmsign.model.looking import Bars
 from elmsign.model.member import load_member
 
 FORMAT_VERSION = 2
@@ -30,6 +31,8 @@ def arrays_of(model: Model) -> dict[str, Array]:
         "temperature": np.array(model.temperature or 0.0),
         "members": np.array(len(model.members), np.int64),
     }
+    if model.bars:
+        arrays["bars"] = np.array(astuple(model.bars))
     for number, member in enumerate(model.members):
         arrays |= prefixed(str(number), member.arrays())
     return arrays
@@ -51,7 +54,7 @@ def _schema(arrays: Arrays) -> Schema:
         ids, names, columns = (
             tuple(arrays[k].tolist()) for k in ("class_ids", "class_names", "columns")
         )
-        return Schema(arrays["kind"].item(), recognized(ids, names), columns)
+        return Schema(arrays["kind"].item(), recognized(ids, names), columns, released=True)
     schema = _tuples(json.loads(str(arrays["schema"])))
     mirrors = {int(i): j for i, j in schema["classes"].pop("mirrors").items()}
     return Schema(**schema | {"classes": Classes(**schema["classes"], mirrors=mirrors)})
@@ -66,4 +69,5 @@ def load_model(path: Path, expected: str) -> Model:
         members = tuple(load_member(unprefixed(str(k), arrays)) for k in range(arrays["members"]))
         tau = float(arrays["temperature"]) or None
         model = Model.of(members, _schema(arrays), arrays["views"], tau)
-        return replace(model, origin=arrays["origin"].item())
+        bars = Bars(*arrays["bars"].tolist()) if "bars" in arrays else None
+        return replace(model, origin=arrays["origin"].item(), bars=bars)

@@ -19,7 +19,7 @@ from elmsign.runs import folder as runs
 from elmsign.runs.seen import Seen, row_digests
 
 NOTHING_SEEN = Seen()
-_OF_TRAINING = ("group_column", "weight_column", "label_file", "unlabelled")
+_OF_TRAINING = ("group_column", "group_pattern", "weight_column", "label_file", "unlabelled")
 
 
 @dataclass(frozen=True, eq=False)

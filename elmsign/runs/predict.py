@@ -25,7 +25,7 @@ def predict(run: Run, paths: Sequence[Path], top: int) -> tuple[Sequence[str], L
     model, trained_on = run.model(), run.record["config"]["dataset"]
     log.info("Using %s, trained on %s%s.", run.folder, trained_on, marks(model.origin))
     if model.kind == "images":
-        return ("file", *_CLASS), _of_pictures(model, find_pictures(paths), top)
+        return ("file", *_CLASS, "known"), _of_pictures(model, find_pictures(paths), top)
     if any(path.is_dir() or path.suffix.lower() in SUFFIXES for path in paths):
         learned = "downloaded HOG vectors" if model.kind == "hog" else "rows of numbers"
         raise UsageError(
@@ -79,9 +79,12 @@ def _of_pictures(model: Model, files: list[Path], top: int) -> Lines:
         good = [
             pair for pair in zip(files[part], read, strict=True) if isinstance(pair[1], Picture)
         ]
-        outputs = model.decision_function([picture for _, picture in good])
-        for (file, _), lines in zip(good, _classes(model, outputs, top), strict=True):
-            yield from ((str(file), *line) for line in lines)
+        if good:
+            outputs, known = model.look(np.array([picture for _, picture in good], object))
+            for (file, _), lines, sure in zip(
+                good, _classes(model, outputs, top), known, strict=True
+            ):
+                yield from ((str(file), *line, sure) for line in lines)
 
 
 def _read_all(files: list[Path]) -> list[Picture | DataError]:
