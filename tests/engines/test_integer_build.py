@@ -87,3 +87,11 @@ assert "slow path" in slow_path_notice()
 print(available(), model.predict([[1]]))
 """
     assert run(sys.executable, "-c", script) == "['blas'] [1]"
+
+
+def test_train_says_once_that_it_is_on_the_slow_path(cli, monkeypatch):
+    if native.library():
+        assert "slow path" not in cli("train", "--config", "demo").err
+    monkeypatch.setattr(native, "library", lambda: None)
+    monkeypatch.setattr(native, "available", lambda: ["blas"])
+    assert cli("train", "--config", "demo", "--set", "precision=int8").err.count("slow path") == 1

@@ -43,9 +43,9 @@ typedef struct {
 /* The next left panel comes from memory, so it is fetched while this one is at work. */
 #define FETCH_AHEAD(left, steps) __builtin_prefetch(left + 6 * steps, 0, 2)
 
-/* The plain tile of 6 rows and `across` vectors. `step` adds the products of %2 and %3 to %0, and
- * may use %1 on the way. */
-#define PLAIN_TILE(name, bytes, across, step)                                                      \
+/* The plain tile of 6 rows and `across` vectors, kept `in` a class of registers. `step` adds the
+ * products of %2 and %3 to %0, and may use %1 on the way. */
+#define PLAIN_TILE(name, bytes, across, in, step)                                                  \
     static void name(const word *left, const word *right, count steps, word *tile) {               \
         typedef int32_t vector __attribute__((vector_size(bytes), may_alias));                     \
         vector sum[6][across], s[across], spare;                                                   \
@@ -57,7 +57,7 @@ typedef struct {
             EACH(i, 6) {                                                                           \
                 vector u = (vector){0} + *left++;                                                  \
                 EACH(j, across)                                                                    \
-                    __asm__ volatile(step : "+v"(sum[i][j]), "=v"(spare) : "v"(u), "v"(s[j]));     \
+                    __asm__ volatile(step : "+" in(sum[i][j]), "=" in(spare) : in(u), in(s[j]));   \
             }                                                                                      \
         }                                                                                          \
         EACH(i, 6) EACH(j, across) ((vector *)(tile + i * WIDE))[j] = sum[i][j];                   \

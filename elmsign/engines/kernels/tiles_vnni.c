@@ -2,8 +2,8 @@
 #if HAS_VNNI
 #include <immintrin.h>
 
-VNNI PLAIN_TILE(bytes, 64, 4, "vpdpbusd %3, %2, %0")
-VNNI PLAIN_TILE(shorts, 64, 4, "vpdpwssd %3, %2, %0")
+VNNI PLAIN_TILE(bytes, 64, 4, "v", "vpdpbusd %3, %2, %0")
+VNNI PLAIN_TILE(shorts, 64, 4, "v", "vpdpwssd %3, %2, %0")
 VNNI THIN_PRODUCT(thin, 64, 3, _mm512_fnmadd_ps)
 
 const tiles elmsign_tiles_vnni = {6, 64, bytes, shorts, thin, 0};
