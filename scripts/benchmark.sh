@@ -3,8 +3,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-extras=sklearn
-case " $* " in *" --presets"*) extras=sklearn,torch ;; esac
-source scripts/install.sh "$extras"
+source scripts/install.sh sklearn
 "$python" -m pip install --quiet hpelm==1.0.10
 exec "$python" scripts/benchmark/measure.py "$@"

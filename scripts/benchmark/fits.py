@@ -50,7 +50,6 @@ class Bench:
     hidden: int
     repeats: int
     seeds: list[int]
-    presets: list[str]
     _half_fits: dict[str, Result] = field(default_factory=dict)
 
     def say(self, *lines: str) -> None:

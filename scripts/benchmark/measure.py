@@ -168,24 +168,6 @@ def start(b: Bench) -> None:
         b.row(f"`{name}`", f"{median(times):.2f}")
 
 
-def presets(b: Bench) -> None:
-    columns = ["model", "accuracy, %", "fit, s", "hpelm half fits", "peak MiB"]
-    hpelm = middle(b.half("hpelm", seed) for seed in range(b.repeats))
-    b.table(f"From images, seeds {b.seeds}; hpelm's half fit takes {hpelm:.1f} s", columns)
-
-    def summarize(name: str, fits: list[Result]) -> None:
-        seconds, memory = middle(fits), middle(fits, "peak_memory_mib")
-        b.row(name, percent(fits), f"{seconds:.0f}", f"{seconds / hpelm:.1f}", f"{memory:,.0f}")
-
-    for preset in b.presets:
-        kept = {s: (b.out / f"{Path(preset).stem}-{s}").resolve() for s in b.seeds}
-        fits = [b.record(preset, b.train(preset, {}, kept[s], seed=s), seed=s) for s in b.seeds]
-        summarize(f"`{preset}`", fits)
-        if preset == b.presets[0]:
-            net = b.script("cnn.py", f"--seconds={middle(fits)}", f"--seed={b.seeds[0]}")
-            summarize(f"small CNN in the time of `{preset}`, one seed", [b.record("cnn", net)])
-
-
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
     for section in (peers, accuracy, phases, paths, growth, auto, busy, start)
@@ -196,10 +178,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("scripts/benchmark.sh", description=__doc__)
     option = parser.add_argument
     option("--sections", nargs="*", choices=SECTIONS, default=list(SECTIONS), help="default: all")
-    option(
-        "--presets", nargs="+", default=[], help="also these image presets, and a CNN for the first"
-    )
-    option("--seeds", nargs="+", type=int, default=list(range(5)), help="for accuracy and presets")
+    option("--seeds", nargs="+", type=int, default=list(range(5)), help="for accuracy")
     option("--repeats", type=int, choices=range(1, 10), default=3, help="fits for each median")
     option("--hidden", type=int, default=9000, help="nodes; fewer give a quick trial")
     option("--data-dir", type=Path, default=os.environ.get("ELMSIGN_DATA_DIR", "data"))
@@ -207,18 +186,15 @@ def main() -> None:
     o = parser.parse_args()
 
     data_dir = o.data_dir.resolve()
-    needed = ["gtsrb-hog", *["gtsrb-images"] * bool(o.presets)]
-    origins = [f"{name}: {open_dataset(name, data_dir=data_dir).origin} data" for name in needed]
+    origin = open_dataset("gtsrb-hog", data_dir=data_dir).origin
     libraries = ("elmsign", "hpelm", "scikit-learn", "numpy", "scipy")
     versions = ", ".join(f"{name} {version(name)}" for name in libraries)
     o.out.mkdir(parents=True, exist_ok=True)
-    b = Bench(data_dir, o.out, o.hidden, o.repeats, o.seeds, o.presets)
+    b = Bench(data_dir, o.out, o.hidden, o.repeats, o.seeds)
     b.say("# Benchmark", "", f"{cpu_name()}, {cores()} threads. {versions}.")
-    b.say(f"{'; '.join(origins)}. {o.hidden:,} nodes. Medians are of {o.repeats} fits.")
+    b.say(f"gtsrb-hog: {origin} data. {o.hidden:,} nodes. Medians are of {o.repeats} fits.")
     for name in o.sections:
         SECTIONS[name](b)
-    if o.presets:
-        presets(b)
     print(f"The results are in {o.out}.", file=sys.stderr)
 
 
