@@ -120,6 +120,8 @@ def load_bank(arrays: Arrays, name: str) -> FittedBank:
 
 _EDGES = Fields(patch=5, filters=24, grid=16, threshold=0.3, rounds=5, floor=0.08)
 _SHAPES = Fields(patch=4, filters=896, grid=3, threshold=1, components=48, focus=5, span=0.8)
+_QUARTERS = replace(_SHAPES, filters=2048, grid=2, components=64, span=0.9, spread=0.45)
+_TINTS = replace(_EDGES, filters=32, damping=4)
 
 BANKS = {
     "quick": Bank((_EDGES, replace(_SHAPES, filters=640)), side=32, zoom=0.68, aligned=True),
@@ -129,5 +131,22 @@ BANKS = {
         (replace(_EDGES, filters=32), replace(_SHAPES, components=64)), colour=True, aligned=True
     ),
     "plain": Bank((_EDGES, replace(_SHAPES, filters=256))),
+    "light": Bank(
+        (
+            replace(_EDGES, filters=16, grid=12),
+            replace(_QUARTERS, patch=3, filters=768, components=48),
+        ),
+        side=32,
+        zoom=0.74,
+    ),
+    "inner": Bank((_EDGES, _QUARTERS), side=32, zoom=0.68, aligned=True),
+    "tinted": Bank((_TINTS, _QUARTERS), side=32, zoom=0.68, colour=True, aligned=True),
+    "boxed": Bank((_EDGES, _QUARTERS), side=32, zoom=0.78),
+    "fine": Bank(
+        (replace(_EDGES, patch=4, grid=20), replace(_QUARTERS, patch=5)), zoom=0.68, aligned=True
+    ),
+    "painted": Bank(
+        (replace(_TINTS, damping=1), replace(_QUARTERS, patch=3)), side=32, zoom=0.78, colour=True
+    ),
 }
 DEFAULT_BANK = "quick"

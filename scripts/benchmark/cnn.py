@@ -22,7 +22,7 @@ from elmsign.features import plan_jitter, view_warps
 from elmsign.features.crops import crop_signs
 from elmsign.machine import in_parallel, peak_memory_mib, threads
 
-CROP, SIDE, BATCH, ROUND = 38, 32, 64, 4096
+CROP, SIDE, BATCH, ROUND = 38, 32, 64, 1024
 PEAK_RATE, WARM_UP = 4e-3, 0.15
 
 
@@ -49,7 +49,7 @@ def inputs(pictures: Array, warps: Array) -> Tensor:
         x -= x.mean((1, 2, 3), keepdims=True)
         return (x / (x.std((1, 2, 3), keepdims=True) + 1e-3)).transpose(0, 2, 3, 1)
 
-    x = np.concatenate(in_parallel(crop, len(pictures), 32))
+    x = np.concatenate(in_parallel(crop, len(pictures), 128))
     return torch.from_numpy(x).permute(0, 3, 1, 2).contiguous(memory_format=torch.channels_last)
 
 

@@ -16,12 +16,13 @@ from elmsign.features import (
     load_extractor,
     plan_jitter,
 )
+from elmsign.features.crops import crop_signs
 from elmsign.fit.fitting import regress
 from elmsign.machine import using_threads
 
 PICTURES = textures(20)
 WARPS = plan_jitter(np.zeros(20, int), 20, 0, np.array([0]))[2]
-KINDS = [("pixels", ""), ("hog3", ""), ("fields", "+".join(BANKS))]
+KINDS = [("pixels", ""), ("hog3", ""), ("fields", "quick+light")]
 
 
 @cache
@@ -74,6 +75,14 @@ def test_the_seed_decides_the_filters():
     )
     np.testing.assert_array_equal(first, again)
     assert np.abs(first - other).mean() > 0.01
+
+
+@pytest.mark.parametrize("name", BANKS)
+def test_every_bank_tells_pictures_apart(name, monkeypatch):
+    monkeypatch.setattr("elmsign.features.fields.PATCHES", 2048)
+    crops = crop_signs(PICTURES[:4], 0 * WARPS[:4], 48, 0.1)
+    X = BANKS[name].fit(crops, np.random.default_rng(0))(crops)
+    assert X.shape == (4, feature_width("fields", name)) and X.std(0).mean() > 0.02
 
 
 def test_an_unknown_bank_is_named_with_the_choices():

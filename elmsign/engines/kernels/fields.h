@@ -44,7 +44,8 @@ STEP bool view(const Bank *bank, const float *crop, float *maps) {
         for (count i = 0; i < plane; i++)
             grey[i] = (crop[i] + crop[plane + i] + crop[2 * plane + i]) * (1.0f / 3);
     Stack planes = {channels == 1 ? grey : (float *)crop, plane, pitch};
-    mix(bank->resize, side, length, length, planes, (Stack){half, side * pitch, pitch}, channels, pitch);
+    Stack halves = {half, side * pitch, pitch};
+    mix(bank->resize, side, length, length, planes, halves, channels, pitch);
     multiply_floats(half, channels * side, length, pitch, bank->transposed, wide, small);
 
     float means[3];
@@ -82,12 +83,13 @@ STEP bool apply_bank(const Bank *bank, const float *crop, float *out) {
 
 STEP bool aligned_crop(const Cropping *how, const Picture *picture, const double *box,
                        const float *given, float *out) {
-    float warp[WARP_COLUMNS] = {0};
+    Warp warp = {0};
     if (how->aligner) {
         count width = how->aligner->width;
         ROOM(float, plain, 3 * how->crop->side * padded(how->crop->side));
         ROOM(float, features, width);
-        if (!plain || !features || !aligned_crop(how->crop, picture, box, warp, plain)) return false;
+        if (!plain || !features) return false;
+        if (!aligned_crop(how->crop, picture, box, warp, plain)) return false;
         if (!apply_bank(how->aligner, plain, features)) return false;
         for (int k = 0; k < WARP_COLUMNS; k++) {
             if (!(how->moves >> k & 1)) continue;
@@ -105,10 +107,10 @@ STEP bool aligned_crop(const Cropping *how, const Picture *picture, const double
            (!how->damaged || damage(given, how->side, out));
 }
 
-TARGET int ENTRY(crops)(count n, const Picture *pictures, const double *boxes, const float *warps,
+TARGET int ENTRY(crops)(count n, const Picture *pictures, const double *boxes, const Warp *warps,
                         const Cropping *how, float *out) {
     for (count i = 0; i < n; i++, out += 3 * how->side * padded(how->side))
-        if (!aligned_crop(how, pictures + i, boxes + 4 * i, warps + WARP_COLUMNS * i, out)) return 0;
+        if (!aligned_crop(how, pictures + i, boxes + 4 * i, warps[i], out)) return 0;
     return 1;
 }
 
@@ -119,16 +121,16 @@ TARGET int ENTRY(bank)(count n, const float *crops, const Bank *bank, float *out
 }
 
 /* The banks' features side by side: floats or, with a `top`, rounded to bytes from 0 to it. */
-TARGET int ENTRY(features)(count n, const Picture *pictures, const double *boxes, const float *warps,
-                           const Cropping *how, count joined, const Bank *const *banks, count top,
-                           void *out) {
+TARGET int ENTRY(features)(count n, const Picture *pictures, const double *boxes,
+                           const Warp *warps, const Cropping *how, count joined,
+                           const Bank *const *banks, count top, void *out) {
     count width = 0;
     for (count b = 0; b < joined; b++) width += banks[b]->width;
     ROOM(float, square, 3 * how->side * padded(how->side));
     ROOM(float, row, width);
     if (!square || !row) return 0;
     for (count i = 0; i < n; i++) {
-        if (!aligned_crop(how, pictures + i, boxes + 4 * i, warps + WARP_COLUMNS * i, square)) return 0;
+        if (!aligned_crop(how, pictures + i, boxes + 4 * i, warps[i], square)) return 0;
         float *to = top ? row : (float *)out + i * width;
         for (count b = 0; b < joined; to += banks[b++]->width)
             if (!apply_bank(banks[b], square, to)) return 0;

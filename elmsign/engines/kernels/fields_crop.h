@@ -6,6 +6,7 @@ enum {
     MIRROR, TURN, SCALE, ASPECT, SHEAR, SHIFT_X, SHIFT_Y, BLUR_X, BLUR_Y, EXPOSURE, STICKER, GLARE,
     SHADOW, BLOT_X, BLOT_Y, BLOT_TURN, BLOT_LENGTH, BLOT_WIDTH, WARP_COLUMNS
 };
+typedef float Warp[WARP_COLUMNS];
 
 typedef struct {
     const uint8_t *pixels;
@@ -46,7 +47,10 @@ STEP bool shrink(Axis axis, const int32_t *in, count lines, int32_t *out) {
     ROOM(double, weights, axis.sources);
     ROOM(int32_t, whole, axis.sources);
     if (!weights || !whole) return false;
-    if (axis.size == axis.length) return memcpy(out, in, axis.n * lines * sizeof *in), true;
+    if (axis.size == axis.length) {
+        memcpy(out, in, axis.n * lines * sizeof *in);
+        return true;
+    }
     double density = 1 / ((double)axis.length / axis.size);
     for (count i = 0, from, to; i < axis.n; i++) {
         double centre = reach(axis, axis.start + i, &from, &to), sum = 0;
@@ -61,7 +65,8 @@ STEP bool shrink(Axis axis, const int32_t *in, count lines, int32_t *out) {
             const int32_t *at = in + (from - axis.source) * lines + line;
             ints sums[3] = {{0}}, pixel = {0};
             for (count k = 0; k < to - from; k++, at += lines)
-                UNROLLED for (int c = 0; c < 3; c++) sums[c] += (INTS(at) >> 8 * c & 255) * whole[k];
+                UNROLLED for (int c = 0; c < 3; c++)
+                    sums[c] += (INTS(at) >> 8 * c & 255) * whole[k];
             UNROLLED for (int c = 0; c < 3; c++)
                 pixel |= TO(ints, clip(TO(floats, (sums[c] + (1 << 21)) >> 22), 0, 255)) << 8 * c;
             INTS(out + i * lines + line) = pixel;
@@ -71,10 +76,12 @@ STEP bool shrink(Axis axis, const int32_t *in, count lines, int32_t *out) {
 }
 
 /* Copy pixels to words that lie `down` and `across` apart. */
-STEP void read_pixels(const Picture *picture, Axis x, Axis y, int32_t *out, count down, count across) {
+STEP void read_pixels(const Picture *picture, Axis x, Axis y, int32_t *out, count down,
+                      count across) {
     count step = picture->strides[1], channel = picture->strides[2];
+    const uint8_t *corner = picture->pixels + y.source * picture->strides[0] + x.source * step;
     for (count row = 0; row < y.sources; row++) {
-        const uint8_t *line = picture->pixels + (y.source + row) * picture->strides[0] + x.source * step;
+        const uint8_t *line = corner + row * picture->strides[0];
         count column = 0;
         /* A word's fourth byte is never used. All but the last pixel have one to read. */
         if (step == 3 && channel == 1)
@@ -89,8 +96,11 @@ STEP void read_pixels(const Picture *picture, Axis x, Axis y, int32_t *out, coun
 
 /* The (y.n, x.n) pixels that a crop needs of the shrunken picture. */
 STEP bool window(const Picture *picture, Axis x, Axis y, int32_t *out) {
-    if (x.size == x.length && y.size == y.length) return read_pixels(picture, x, y, out, x.n, 1), true;
-    /* A vector holds a pixel from each of several lines, so the first pass works on the transpose. */
+    if (x.size == x.length && y.size == y.length) {
+        read_pixels(picture, x, y, out, x.n, 1);
+        return true;
+    }
+    /* A vector holds one pixel each of several lines, so the first pass takes the transpose. */
     ROOM(int32_t, wide, x.sources * y.sources);
     ROOM(int32_t, narrow, x.n * y.sources);
     if (!wide || !narrow) return false;
@@ -103,12 +113,12 @@ STEP bool window(const Picture *picture, Axis x, Axis y, int32_t *out) {
 }
 
 /* Positions as fractions of the side, from its middle. */
-INLINE floats places(count from, count side) { return (counting(from) + 0.5f) * (1.0f / side) - 0.5f; }
+INLINE floats places(count i, count side) { return (counting(i) + 0.5f) * (1.0f / side) - 0.5f; }
 INLINE float place(count i, count side) { return (i + 0.5f) * (1.0f / side) - 0.5f; }
 
 /* `box` is the sign's left, top, right and bottom edge. */
-STEP bool crop(const Picture *picture, const double *box, const float *warp, count side, double margin,
-               float *out) {
+STEP bool crop(const Picture *picture, const double *box, const float *warp, count side,
+               double margin, float *out) {
     double lengths[2], steps[2];
     for (int i = 0; i < 2; i++) {
         lengths[i] = (1 + 2 * margin) * (box[i + 2] - box[i]);
@@ -142,8 +152,8 @@ STEP bool crop(const Picture *picture, const double *box, const float *warp, cou
         for (count j = 0; j < pitch; j += LANES) {
             ints whole[2];
             UNROLLED for (int i = 0; i < 2; i++) {
-                floats position = places(j, side) * by_u[i] + (place(row, side) * by_v[i] + middle[i]);
-                position = clip(position, 0, axes[i].n - 1);
+                float start = place(row, side) * by_v[i] + middle[i];
+                floats position = clip(places(j, side) * by_u[i] + start, 0, axes[i].n - 1);
                 whole[i] = TO(ints, position);
                 FLOATS(shares + i * pitch + j) = position - TO(floats, whole[i]);
             }
@@ -236,7 +246,8 @@ STEP bool damage(const float *warp, count side, float *crop) {
         ROOM(float, half, 3 * plane);
         if (!weights || !half) return false;
         bells(warp[BLUR_Y], side, false, weights);
-        mix(weights, side, side, pitch, (Stack){crop, plane, pitch}, (Stack){half, plane, pitch}, 3, pitch);
+        Stack sharp = {crop, plane, pitch}, blurred = {half, plane, pitch};
+        mix(weights, side, side, pitch, sharp, blurred, 3, pitch);
         bells(warp[BLUR_X], side, true, weights);
         multiply_floats(half, 3 * side, side, pitch, weights, pitch, crop);
     }

@@ -6,7 +6,7 @@
 
 enum { LONGEST = 32000 };
 
-/* (columns / PANEL, runs, pairs, PANEL, 2) integers. A run is a patch's row, padded to pairs. */
+/* (columns / PANEL, pairs, PANEL, 2) integers. Each row of a patch is padded to whole pairs. */
 typedef struct {
     const int16_t *values;
     count columns;
@@ -70,9 +70,11 @@ INLINE void tile(Patches patches, count row, const int16_t *weights, const int p
     }
 }
 
-/* All patches times the matrix's panels from `column` on. Returns how many columns that were. */
-__attribute__((noinline)) STEP count multiply(Patches patches, Matrix matrix, count column, float gain, const float *bias,
-                      void *out, count pitch) {
+/* All patches times the matrix's panels from `column` on. Returns how many columns that were.
+ * Inlined, it would lose the registers that a tile needs. */
+__attribute__((noinline))
+STEP count multiply(Patches patches, Matrix matrix, count column, float gain, const float *bias,
+                    void *out, count pitch) {
     const int16_t *weights = matrix.values + column * patches.pairs * 2;
     count left = (matrix.columns - column) / PANEL;
     int panels = left == PANELS + 1 ? (PANELS + 1) / 2 : LESSER(left, PANELS);
@@ -85,8 +87,8 @@ __attribute__((noinline)) STEP count multiply(Patches patches, Matrix matrix, co
 /* Round the maps to `values`. For the patch at each pixel, `units` gets their unit divided by its
  * contrast. */
 STEP bool round_maps(const Layer *layer, const float *maps, int16_t *values, float *units) {
-    count side = layer->side, pixels = side * side, channels = layer->channels, patch = layer->patch;
-    count room = padded(pixels + patch * (side + 1));
+    count side = layer->side, channels = layer->channels, patch = layer->patch;
+    count pixels = side * side, room = padded(pixels + patch * (side + 1));
     ROOM(float, sums, 2 * room);
     if (!sums) return false;
     float *squares = sums + room;
@@ -116,7 +118,8 @@ STEP bool round_maps(const Layer *layer, const float *maps, int16_t *values, flo
     for (int i = 1; i < LANES; i++) most[0] = GREATER(most[i], most[0]);
     float unit = sqrtf(most[0]) / LONGEST, share = 1.0f / (patch * patch * channels);
     for (count i = 0; i < pixels; i += LANES) {
-        floats mean = FLOATS(sums + i) * share, variance = FLOATS(squares + i) * share - mean * mean;
+        floats mean = FLOATS(sums + i) * share;
+        floats variance = FLOATS(squares + i) * share - mean * mean;
         FLOATS(units + i) = unit / ROOT(variance + (float)layer->flatness);
     }
     for (count i = 0; i < pixels * channels; i += LANES)
@@ -140,8 +143,9 @@ STEP void normalize(const Layer *layer, float *energies, float *out) {
         lengths[i] = total(sum);
     }
     for (count i = cells; i < padded(cells); i++) lengths[i] = 1;
+    float least = layer->floor * sqrt(filters);
     for (count i = 0; i < cells; i += LANES)
-        FLOATS(lengths + i) = 1 / (ROOT(FLOATS(lengths + i)) + (float)(layer->floor * sqrt(filters)));
+        FLOATS(lengths + i) = 1 / (ROOT(FLOATS(lengths + i)) + least);
     for (count i = 0; i < cells; i++)
         for (count j = 0; j < filters; j += LANES)
             FLOATS(out + i * filters + j) = FLOATS(energies + i * padded(filters) + j) * lengths[i];

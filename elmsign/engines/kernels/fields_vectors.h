@@ -40,7 +40,8 @@ static inline void release(void *name) {
     memcpy(&room, name, sizeof room);
     if (room) free(room - room[-1]);
 }
-#define ROOM(type, name, n) __attribute__((cleanup(release))) type *name = reserve((n) * sizeof(type))
+#define ROOM(type, name, n) \
+    __attribute__((cleanup(release))) type *name = reserve((n) * sizeof(type))
 
 INLINE count padded(count n) { return (n + PANEL - 1) / PANEL * PANEL; }
 INLINE floats all(float x) { return x - (floats){0}; }
@@ -55,7 +56,9 @@ INLINE floats counting(count from) {
 INLINE floats first(floats v, count n) { return (floats)((ints)v & (counting(0) < (float)n)); }
 
 /* A NaN becomes `low`. */
-INLINE floats clip(floats v, float low, float high) { return MINIMUM(MAXIMUM(v, all(low)), all(high)); }
+INLINE floats clip(floats v, float low, float high) {
+    return MINIMUM(MAXIMUM(v, all(low)), all(high));
+}
 
 INLINE float total(floats v) {
     typedef float four __attribute__((vector_size(16)));
@@ -123,14 +126,15 @@ STEP void mix(const float *weights, count rows, count depth, count pitch, Stack 
                         sum[i][j] = MULTIPLY_ADD(all(weights[row[i] * pitch + k]), v, sum[i][j]);
                 }
             UNROLLED for (int i = 0; i < TALL; i++)
-                UNROLLED for (int j = 0; j < AT_ONCE; j++) FLOATS(out[j] + row[i] * to.rows) = sum[i][j];
+                UNROLLED for (int j = 0; j < AT_ONCE; j++)
+                    FLOATS(out[j] + row[i] * to.rows) = sum[i][j];
         }
     }
 }
 
 /* out = left @ right. `left` is (rows, depth) with a stride of `pitch`. `columns` is padded. */
-STEP void multiply_floats(const float *left, count rows, count depth, count pitch, const float *right,
-                          count columns, float *out) {
+STEP void multiply_floats(const float *left, count rows, count depth, count pitch,
+                          const float *right, count columns, float *out) {
     enum { AT_ONCE = 8 };
     for (count row = 0; row < rows; row += AT_ONCE)
         for (count j = 0; j < columns; j += LANES) {
