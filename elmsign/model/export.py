@@ -1,0 +1,115 @@
+"""`export`: a model as one ONNX file, from pixels or raw columns to scores."""
+
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from onnx import helper
+
+from elmsign.elm.hidden import Layer
+from elmsign.errors import UsageError
+from elmsign.files import replacing
+from elmsign.model import Model
+from elmsign.model.export_graph import IR_VERSION, OPSET, Graph, Tensor
+from elmsign.model.export_images import features
+from elmsign.model.member import Member
+from elmsign.version import VERSION
+
+MOST_BYTES = 2**31 - 2**24
+"""An ONNX file ends at 2 GiB."""
+_COVERED = re.compile(
+    r"dtype|beta|bias|W|b|activation|offset|divisor|limits|(features|targets|gaussian|layers)\..*"
+)
+"""A member's stored arrays that the graph accounts for. Any other would change its outputs."""
+
+
+def export(model: Model, path: Path) -> list[str]:
+    """Write the file, and return what it leaves out."""
+    stored = [member.arrays() for member in model.members]
+    for name in (name for arrays in stored for name in arrays if not _COVERED.fullmatch(name)):
+        raise UsageError(f"The export cannot express the model's `{name}`. Use elmsign predict.")
+    if (size := sum(_bytes(member) for member in model.members)) > MOST_BYTES:
+        raise UsageError(
+            f"The weights take {size / 2**30:.1f} GiB, and an ONNX file holds 2. "
+            "Lower `hidden`, or for a kernel the number of rows."
+        )
+    onnx_model = helper.make_model(
+        _graph(model),
+        ir_version=IR_VERSION,
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        producer_name="elmsign",
+        producer_version=VERSION,
+    )
+    schema = asdict(model.schema)
+    about = {"class_ids": model.class_ids, "class_names": model.class_names, "origin": model.origin}
+    about |= {key: schema[key] for key in ("columns", "targets")}
+    helper.set_model_props(onnx_model, {k: json.dumps(v) for k, v in about.items() if v})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as scratch:
+        scratch.write_bytes(onnx_model.SerializeToString())
+    return _left_out(model)
+
+
+def _bytes(member: Member) -> int:
+    weights = np.size(member.layer.W) + member.readout.beta.size  # type: ignore[arg-type]
+    return weights * np.dtype(member.encoder.dtype).itemsize
+
+
+def _left_out(model: Model) -> list[str]:
+    if model.kind == "images":
+        return ["the search for a loosely framed sign", "`known`"]
+    return ["the filling of missing values"] * any(m.encoder.gaussian for m in model.members)
+
+
+def _graph(model: Model) -> Any:
+    graph, pictured, width = Graph(), model.kind == "images", model.schema.outputs
+    given: Any = Tensor(graph, *(("image", np.dtype("u1")) if pictured else ("X", np.dtype("f4"))))
+    scores: Any = sum(_outputs(member, given, model) for member in model.members) / len(
+        model.members
+    )
+    # A step function would otherwise turn a missing value into a plausible score.
+    scores = scores.mean(0).reshape(-1) if pictured else scores + (0 * given).sum(1)
+    outputs = [scores.op("Identity", name="scores")]
+    if model.temperature:
+        outputs.append((scores / model.temperature).op("Softmax", name="probabilities"))
+
+    def described(tensor: Any, *shape: Any) -> Any:
+        kind = helper.np_dtype_to_tensor_dtype(tensor.dtype)
+        return helper.make_tensor_value_info(tensor.name, kind, shape)
+
+    shape: tuple[Any, ...] = ("height", "width", 3) if pictured else ("n", model.inputs)
+    results = [described(output, *["n"] * (not pictured), width) for output in outputs]
+    inputs = [described(given, *shape)]
+    return helper.make_graph(graph.nodes, "elmsign", inputs, results, graph.constants)
+
+
+def _outputs(member: Member, given: Any, model: Model) -> Any:
+    encoder = member.encoder
+    X = features(encoder.extractor, given, model.views) if encoder.extractor else given
+    X = X if encoder.limits is None else X.clip(*encoder.limits)
+    X = encoder.scaling(X.astype(np.float64)) if encoder.scaling else X
+    for layer in encoder.layers:
+        X = _hidden(layer, X.astype(encoder.dtype))
+    Y: Any = member.readout(_hidden(member.layer, X.astype(encoder.dtype)))
+    return Y.astype(np.float32)
+
+
+def _hidden(layer: Layer, X: Any) -> Any:
+    """Runs the nodes' own NumPy code on a tensor."""
+    if layer.W is None:
+        return X
+    try:
+        if radial := layer.nodes.radial:
+            lengths = np.sqrt(np.square(X).sum(1)), np.linalg.norm(layer.W.astype(float), axis=0)
+            H: Any = radial(X @ layer.W, layer.b, *lengths)
+        else:
+            H = layer.nodes(X @ layer.W + layer.b)
+        return H.astype(X.dtype)
+    except (TypeError, AttributeError) as error:
+        raise UsageError(
+            f"The export cannot express the activation {layer.activation} ({error}). "
+            "Write it with NumPy's arithmetic, or use elmsign predict."
+        ) from None
