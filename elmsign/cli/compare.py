@@ -47,7 +47,7 @@ def describe(comparison: dict[str, Any]) -> str:
                 f"{c['first_accuracy']:.1%} to {c['accuracy']:.1%}",
                 f"{c['rows_gained']:+,} of {c['support']:,}",
             ]
-            for c in run["against_first"]["moved_classes"]
+            for c in run["against_first"].get("moved_classes", ())
         ]
         title = f"The classes that moved most from {first['name']} to {run['name']}, in rows:"
         lines += ["", title, *_aligned(moved)] if moved else []

@@ -1,18 +1,37 @@
-"""The plot of several runs: accuracy against the one setting that differs, or else the fit time."""
+"""The report's plots. Each function returns a figure, and must be called within `styled`."""
 
 import base64
 import io
+import textwrap
+from collections.abc import Sequence
 from typing import Any
 
-BLUE = "#0b62a4"
+import numpy as np
+
+from elmsign.arrays import Array
+from elmsign.scoring.metrics import Scores
+from elmsign.scoring.plots import COLOURS, new_figure, shortened
+
+MOST_POINTS, MOST_TARGETS = 5000, 9
 
 
 def png_address(content: bytes) -> str:
     return f"data:image/png;base64,{base64.b64encode(content).decode()}"
 
 
+def embedded(figure: Any) -> str:
+    figure.savefig(stream := io.BytesIO(), format="png")
+    return png_address(stream.getvalue())
+
+
+def _titled(width: float, height: float, title: str) -> Any:
+    figure = new_figure(width, height)
+    figure.suptitle(textwrap.fill(title, int(11 * width)), fontsize="medium")
+    return figure
+
+
 def run_curve(comparison: dict[str, Any], mark: str) -> dict[str, str] | None:
-    """An image and its caption, if two of the runs were fitted here."""
+    """The result against the one setting that differs, or else the fit time, with a caption."""
     fitted = [run for run in comparison["runs"] if run["settings"] is not None]
     if len(fitted) < 2:
         return None
@@ -22,45 +41,112 @@ def run_curve(comparison: dict[str, Any], mark: str) -> dict[str, str] | None:
     is_curve = len(keys) == 1 and keys != ["seed"] and all(type(v) in (int, float) for v in values)
     label = keys[0] if is_curve else "fit time in seconds"
     along = values if is_curve else [run["fit_seconds"] for run in fitted]
-    points = sorted(zip(along, fitted, strict=True), key=lambda point: point[0])
-    return {
-        "image": png_address(_plot(points, label, is_curve)),
-        "caption": f"Accuracy against {label}, with 95% intervals{mark}.",
-    }
+    xs, runs = zip(*sorted(zip(along, fitted, strict=True), key=lambda p: p[0]), strict=True)
 
-
-def _plot(points: list[tuple[float, dict[str, Any]]], label: str, joined: bool) -> bytes:
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import PercentFormatter
-
-    figure = Figure(figsize=(5.2, 3.4), layout="constrained")
-    axes = figure.subplots()
-    xs, ys = [x for x, _ in points], [run["accuracy"] for _, run in points]
-    below, above = (
-        [abs(run["accuracy_interval"][end] - run["accuracy"]) for _, run in points]
-        for end in (0, 1)
-    )
-    axes.errorbar(xs, ys, [below, above], fmt="o-" if joined else "o", color=BLUE, capsize=3)
+    axes = (figure := new_figure(6, 3.9)).subplots()
+    if "rmse" in runs[0]:
+        name, ys, note = "RMSE", [run["rmse"] for run in runs], ""
+    else:
+        name, ys, note = "Accuracy", [100 * run["accuracy"] for run in runs], ", with 95% intervals"
+        ends = [run["group_interval"] or run["accuracy_interval"] for run in runs]
+        axes.vlines(xs, *100 * np.transpose(ends), color=COLOURS[0], alpha=0.35, linewidth=5)
+    axes.plot(xs, ys, "o-" if is_curve else "o", color=COLOURS[0])
     if 0 < 10 * xs[0] <= xs[-1]:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:,g}")
-    for number, (x, run) in enumerate(points):
-        name = run["name"] if len(run["name"]) <= 24 else f"…{run['name'][-23:]}"
-        side = 1 if number < len(points) / 2 else -1
-        axes.annotate(
-            # The plot's font has few letters beyond these.
-            "".join(c if c.isprintable() and (c < "\u0500" or c == "…") else "?" for c in name),
-            (x, run["accuracy"]),
-            xytext=(8 * side, -9 * side),
-            textcoords="offset points",
-            ha="left" if side > 0 else "right",
-            va="center",
-            parse_math=False,
-        )
-    axes.set(xlabel=label, ylabel="accuracy")
+    for number, (x, y, run) in enumerate(zip(xs, ys, runs, strict=True)):
+        side = 1 if number < len(xs) / 2 else -1
+        place = {"xytext": (8 * side, -9 * side), "ha": "left" if side > 0 else "right"}
+        text = shortened(run["name"], 24)
+        axes.annotate(text, (x, y), textcoords="offset points", va="center", **place)
+    axes.set(xlabel=label, ylabel=name + " (%)" * bool(note))
     axes.margins(0.08, 0.15)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(axis="y", color="#e3e6ea")
-    figure.savefig(stream := io.BytesIO(), format="png", dpi=200)
-    return stream.getvalue()
+    return {"image": embedded(figure), "caption": f"{name} against {label}{note}{mark}."}
+
+
+def confusion_matrix(scores: Scores, classes: list[int], title: str) -> Any:
+    from matplotlib.colors import PowerNorm
+
+    counts, side = scores.confusion[np.ix_(classes, classes)], 2.5 + 0.17 * max(len(classes), 10)
+    shares = counts / scores.support[classes, None].clip(min=1)
+    axes = (figure := _titled(side + 2, side, title)).subplots()
+    image = axes.pcolormesh(100 * shares, cmap="Blues", norm=PowerNorm(0.4, 0, 100))
+    for row, column in np.argwhere(counts):
+        count, ink = counts[row, column], "white" if shares[row, column] > 0.3 else "black"
+        look = {"ha": "center", "va": "center", "fontsize": 5 if len(classes) > 12 else 8}
+        axes.text(column + 0.5, row + 0.5, count, color=ink, **look)
+    places = np.arange(len(classes)) + 0.5
+    axes.set_xticks(places, [scores.class_ids[c] for c in classes], fontsize=7)
+    axes.set_yticks(places, _labels(scores, classes), fontsize=7)
+    axes.set(xlabel="Predicted class", ylabel="True class", aspect=1, ylim=(len(classes), 0))
+    axes.grid(visible=False)
+    ticks = [0, 1, 5, 20, 50, 100]
+    figure.colorbar(image, shrink=0.6, ticks=ticks, label="Share of the true class (%)")
+    return figure
+
+
+def class_chart(scores: Scores, most: int, title: str) -> Any:
+    """The weakest classes, from the weakest on."""
+    shares = scores.class_accuracy
+    classes = sorted(shares, key=shares.__getitem__)[:most]
+    note = f", the {most} weakest classes" * (len(shares) > most)
+    axes = (figure := _titled(6.5, 1.3 + 0.17 * len(classes), title + note)).subplots()
+    bars = axes.barh(range(len(classes)), [100 * shares[c] for c in classes], color=COLOURS[0])
+    counts = [f"{scores.correct[c]:,} of {scores.support[c]:,}" for c in classes]
+    axes.bar_label(bars, counts, padding=3, fontsize=7)
+    axes.set_yticks(range(len(classes)), _labels(scores, classes), fontsize=7)
+    axes.set(xlabel="Accuracy (%)", xlim=(0, 100), ylim=(len(classes) - 0.4, -0.6))
+    axes.grid(visible=False, axis="y")
+    return figure
+
+
+def _labels(scores: Scores, classes: list[int]) -> list[str]:
+    pairs = ((shortened(scores.class_names[c], 36), str(scores.class_ids[c])) for c in classes)
+    return [name if name == number else f"{name}  {number}" for name, number in pairs]
+
+
+def validation_curve(
+    trials: list[list[dict[str, float | None]]], chosen: list[dict[str, Any]], title: str
+) -> Any:
+    """A row for each key that was searched, a line for each ELM. None if there was no search."""
+    names = {"error": "Rows wrong (%)", "squared_error": "Mean squared error"}
+    every = [trial for one in trials for trial in one]
+    keys = [k for k in (every or [{}])[0] if k not in names and len({t[k] for t in every}) > 1]
+    losses = [name for name in names if any(t.get(name) is not None for t in every)]
+    if not keys or not losses:
+        return None
+    figure = _titled(4.2 * len(losses), 0.6 + 2.7 * len(keys), title)
+    for key, row in zip(keys, figure.subplots(len(keys), len(losses), squeeze=False), strict=True):
+        for loss, axes in zip(losses, row, strict=True):
+            for number, (one, taken) in enumerate(zip(trials, chosen, strict=False)):
+                points = np.array([(t[key], t[loss]) for t in one], float).reshape(-1, 2)
+                xs, colour = np.unique(points[:, 0]), COLOURS[number % len(COLOURS)]
+                ys = np.array([np.fmin.reduce(points[points[:, 0] == x, 1]) for x in xs])
+                ys, at = (
+                    ys * (100 if loss == "error" else 1),
+                    np.isclose(xs, float(taken.get(key, "nan")), atol=0),
+                )
+                axes.plot(xs, ys, ".-", color=colour)
+                axes.plot(xs[at], ys[at], "o", color=colour, markersize=11, fillstyle="none")
+            if len(above := xs[xs > 0]) and above[-1] > 20 * above[0]:
+                axes.set_xscale(
+                    **{"value": "log"} if xs[0] else {"value": "symlog", "linthresh": above[0]}
+                )
+                axes.xaxis.set_major_formatter("{x:g}")
+            axes.set(xlabel=key, ylabel=names[loss])
+    return figure
+
+
+def predicted_against_true(true: Array, predicted: Array, names: Sequence[str], title: str) -> Any:
+    names = names[:MOST_TARGETS]
+    rows, columns = -(-len(names) // 3), min(len(names), 3)
+    shown = np.random.default_rng(0).permutation(len(true))[:MOST_POINTS]
+    note = f", {MOST_POINTS:,} random rows" * (len(true) > MOST_POINTS)
+    figure = _titled(1.5 + 3.5 * columns, 1 + 3.7 * rows, title + note)
+    for k, name in enumerate(shortened(name, 30) for name in names):
+        axes, pair = figure.add_subplot(rows, columns, k + 1), (true[shown, k], predicted[shown, k])
+        alpha = 0.7 if len(shown) < 500 else 0.25
+        axes.scatter(*pair, s=9, alpha=alpha, color=COLOURS[0], linewidths=0)
+        axes.plot(*[[np.min(pair[0]), np.max(pair[0])]] * 2, color=COLOURS[1], linewidth=1)
+        axes.set(xlabel=f"True {name}", ylabel=f"Predicted {name}")
+    return figure

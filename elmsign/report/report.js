@@ -4,7 +4,7 @@
 const byId = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
 const collator = new Intl.Collator("en", { numeric: true });
-const leading = (text) => parseFloat(text.replace("−", "-"));
+const leading = (text) => parseFloat(text.replace("−", "-").replaceAll(",", ""));
 const ascending = (a, b) => leading(a) - leading(b) || collator.compare(a, b);
 
 function sortBy(header) {

@@ -5,8 +5,9 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -25,6 +26,7 @@ from elmsign.runs import folder as runs
 from elmsign.scoring.evaluate import evaluate
 from elmsign.scoring.gates import METRICS_VERSION
 from elmsign.scoring.metrics import Scores
+from elmsign.scoring.regression import Errors
 
 CLASSES = "per_class_accuracy.csv"
 FIX = "Run elmsign eval again, which writes the results anew."
@@ -36,7 +38,8 @@ class Stored(BaseModel):
 
 class Gate(Stored):
     gate: str
-    value: float
+    weakest_class: str | None = None
+    value: float | None
     limit: float
     passed: bool
 
@@ -44,10 +47,7 @@ class Gate(Stored):
 class Metrics(Stored):
     """The keys of metrics.json that are read here."""
 
-    accuracy: float
-    balanced_accuracy: float
-    macro_f1: float
-    correct: int
+    task: Literal["classification", "regression"] = "classification"
     test_rows: Annotated[int, Field(ge=1)]
     dataset: str
     scored_on: str
@@ -61,6 +61,24 @@ class Metrics(Stored):
     run: str
     engine: str | None
     gates: list[Gate]
+    seen_rows: int | None = None
+    group_interval: tuple[float, float] | None = None
+    test_groups: int = 0
+    group_source: str = ""
+
+
+class ClassMetrics(Metrics):
+    accuracy: float
+    balanced_accuracy: float
+    macro_f1: float
+    correct: int
+
+
+class RegressionMetrics(Metrics):
+    rmse: float
+    mae: float
+    r2: float
+    targets: Annotated[dict[str, Any], Field(min_length=1)]
 
 
 class Training(Stored):
@@ -74,6 +92,7 @@ class Training(Stored):
     engine: str
     cpu: str
     threads: int
+    validation: list[list[dict[str, float | None]]] = []
 
 
 S = TypeVar("S", bound=Stored)
@@ -84,12 +103,19 @@ class Result:
     name: str
     folder: Path
     metrics: Metrics
-    scores: Scores
+    scores: Any
+    """`Scores`, or a regression's `Errors`."""
     files: Array
     """The `file` column of predictions.csv, in the order of the scores."""
     run: runs.Run | None
     """None for another model's predictions, and when the run has since gone."""
     training: Training | None
+    groups: Array | None = None
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """Those of metrics.json, as the predictions give them."""
+        return self.metrics.model_dump() | self.scores.figures()
 
     @property
     def mark(self) -> str:
@@ -146,14 +172,18 @@ def open_results(
 
 def _read(name: str, folder: Path) -> Result:
     path = folder / runs.METRICS
-    metrics = validated(Metrics, read_json(path, METRICS_VERSION, FIX), path, FIX)
-    files, scores = _read_predictions(folder)
+    content = read_json(path, METRICS_VERSION, FIX)
+    if content.get("task") == "detection":
+        raise UsageError(f"{folder} holds a detector's boxes. Open it with elmsign report.")
+    kind = RegressionMetrics if content.get("task") == "regression" else ClassMetrics
+    metrics = validated(kind, content, path, FIX)
+    files, scores, groups = _read_predictions(folder, metrics)
     _check_agreement(folder, metrics, scores)
     run, training = _run_of(folder, metrics), None
     if run:
         fix = "Train the run again, with --overwrite."
         training = validated(Training, run.record, run.folder / runs.RECORD, fix)
-    return Result(name, folder, metrics, scores, files, run, training)
+    return Result(name, folder, metrics, scores, files, run, training, groups)
 
 
 def csv_rows(path: Path, columns: Sequence[str], fix: str) -> Iterator[list[str]]:
@@ -175,33 +205,49 @@ def unguarded(cell: str) -> str:
     return cell[1:] if cell and as_text(cell[1:]) == cell else cell
 
 
-def _read_predictions(folder: Path) -> tuple[Array, Scores]:
+def _read_predictions(folder: Path, m: Metrics) -> tuple[Array, Scores | Errors, Array | None]:
+    path, targets = folder / runs.PREDICTIONS, tuple(getattr(m, "targets", ()))
+    empty = np.empty((0, len(targets)))
+    sides = [*Errors(empty, empty, targets).columns()] if targets else ["true", "predicted"]
+    columns = ["file", *sides, *["group"] * bool(m.group_interval)]
+    cells = np.array(list(csv_rows(path, columns, FIX)), object).reshape(-1, len(columns))
+    files, pairs = cells[:, 0].astype(str), cells[:, 1 : 1 + len(sides)]
+    if len(set(files)) < len(files):
+        raise DataError(
+            f"{path} lists row {Counter(cells[:, 0]).most_common(1)[0][0]!r} twice. {FIX}"
+        )
+    groups = (
+        np.unique(cells[:, -1].astype(str), return_inverse=True)[1] if m.group_interval else None
+    )
+    if not targets:
+        return files, _classes(folder, cells[:, :3].tolist()), groups
+    with reading(path, FIX):  # a spreadsheet may have saved decimal commas
+        values = np.array([float(v.replace(",", ".")) for v in pairs.flat]).reshape(pairs.shape)
+    return files, Errors(values[:, ::2], values[:, 1::2], targets), groups
+
+
+def _classes(folder: Path, lines: list[list[str]]) -> Scores:
     with reading(folder / CLASSES, FIX):
         named = {int(i): name for i, name in csv_rows(folder / CLASSES, ["class_id", "name"], FIX)}
-    ids, path = tuple(sorted(named)), folder / runs.PREDICTIONS
+    ids, pairs = tuple(sorted(named)), []
     positions = {str(number): position for position, number in enumerate(ids)}
-    files, pairs = [], []
-    for file, *classes in csv_rows(path, ["file", "true", "predicted"], FIX):
+    for file, *classes in lines:
         for unknown in set(classes) - positions.keys():
             raise DataError(
-                f"{path} gives row {file[:60]!r} the class {unknown[:60]!r}, which {CLASSES} "
-                f"does not list. {FIX}"
+                f"{folder / runs.PREDICTIONS} gives row {file[:60]!r} the class {unknown[:60]!r}, "
+                f"which {CLASSES} does not list. {FIX}"
             )
-        files.append(file)
         pairs.append([positions[number] for number in classes])
-    if len(set(files)) < len(files):
-        raise DataError(f"{path} lists row {Counter(files).most_common(1)[0][0]!r} twice. {FIX}")
     true, predicted = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
-    return np.array(files), Scores(true, predicted, recognized(ids, tuple(named[i] for i in ids)))
+    return Scores(true, predicted, recognized(ids, tuple(named[i] for i in ids)))
 
 
-def _check_agreement(folder: Path, metrics: Metrics, scores: Scores) -> None:
-    derived: dict[str, float] = {"test_rows": len(scores.true)}
-    if len(scores.true):
-        derived["correct"] = int(scores.correct.sum())
-        derived |= {k: getattr(scores, k) for k in ("accuracy", "balanced_accuracy", "macro_f1")}
+def _check_agreement(folder: Path, metrics: Metrics, scores: Scores | Errors) -> None:
+    derived = {"test_rows": len(scores.true)} | (scores.figures() if len(scores.true) else {})
     for key, value in derived.items():
-        if not math.isclose(value, getattr(metrics, key), rel_tol=1e-9):
+        if isinstance(value, int | float) and not math.isclose(
+            value, getattr(metrics, key), rel_tol=1e-7
+        ):
             raise DataError(
                 f"{folder / runs.METRICS} has {key} = {getattr(metrics, key):.10g}, but "
                 f"{runs.PREDICTIONS} gives {value:.10g}, so one of them has been changed. {FIX}"

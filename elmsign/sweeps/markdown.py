@@ -1,5 +1,6 @@
 """summary.md: for each data set, mean ± sd tables and paired differences."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -10,11 +11,7 @@ from elmsign.sweeps.fits import Outcomes
 from elmsign.sweeps.plan import Study
 from elmsign.sweeps.summary import METRICS, Estimate, Panel, Sample
 
-TITLES = {
-    "accuracy": "Accuracy, %",
-    "balanced_accuracy": "Balanced accuracy, %",
-    "fit_seconds": "Fit time, s",
-}
+TITLES = {key: ", ".join(filter(None, [m.name, m.unit])) for key, m in METRICS.items()}
 MOST_ERRORS = 20
 _NOTES = (
     "Figures are the mean ± the sample standard deviation over the repeats. Within a repeat, all "
@@ -63,12 +60,16 @@ def _tables(panel: Panel) -> list[str]:
     series, repeats = panel.series, panel.repeats
     first, baseline = next(iter(series.items()))
     blocks = [f"{repeats} repeat{'s' * (repeats > 1)}, scored on {panel.scored_on} rows."]
+    if panel.seen_rows:
+        blocks.append(
+            f"**Up to {panel.seen_rows:,} of a fit's scored rows are training rows too.**"
+        )
 
     def mean(sample: Sample, x: str, metric: str) -> str:
         return mean_text(sample.estimate(metric), metric) + _count(sample, metric)
 
     def difference(sample: Sample, x: str, metric: str) -> str:
-        return difference_text(sample.minus(baseline[x], metric)) if x in baseline else ""
+        return difference_text(sample.minus(baseline[x], metric), metric) if x in baseline else ""
 
     def table(
         labels: Iterable[str], metrics: Sequence[str], text: Callable[[Sample, str, str], str]
@@ -82,13 +83,15 @@ def _tables(panel: Panel) -> list[str]:
         )
         return _table(["", *header], lines)
 
-    others, heading = list(series)[1:], f"### Paired difference from {escaped(first)}, in points"
+    main, metrics = panel.metrics[0], (*panel.metrics, "fit_seconds")
+    others, unit = list(series)[1:], "points" if METRICS[main].unit else "the same units"
+    heading = f"### Paired difference from {escaped(first)}, in {unit}"
     if not panel.x:
-        blocks.append(table(series, METRICS, mean))
-        return blocks + ([heading, table(others, METRICS[:2], difference)] if others else [])
-    for metric in METRICS:
+        blocks.append(table(series, metrics, mean))
+        return blocks + ([heading, table(others, panel.metrics, difference)] if others else [])
+    for metric in metrics:
         blocks += [f"### {TITLES[metric]}", table(series, [metric], mean)]
-        if metric == "accuracy":
+        if metric == main:
             blocks += [heading, table(others, [metric], difference)]
     return blocks
 
@@ -98,18 +101,26 @@ def _count(sample: Sample, metric: str) -> str:
     return f" ({n} of {len(sample.by_seed)})" if 0 < n < len(sample.by_seed) else ""
 
 
+def _digits(e: Estimate, metric: str) -> int:
+    size = abs(e.mean or 0)
+    if METRICS[metric].unit:
+        return 3 if metric == "fit_seconds" and size < 1 else 2
+    return 4 if metric == "r2" or not size else max(0, 3 - math.floor(math.log10(size)))
+
+
 def mean_text(e: Estimate, metric: str = "accuracy") -> str:
     if e.mean is None:
         return "failed"
-    scale, digits = (1, 3 if e.mean < 1 else 2) if metric == "fit_seconds" else (100, 2)
+    scale, digits = METRICS[metric].scale, _digits(e, metric)
     return " ± ".join(f"{scale * x:.{digits}f}" for x in (e.mean, e.sd) if x is not None)
 
 
-def difference_text(e: Estimate) -> str:
+def difference_text(e: Estimate, metric: str = "accuracy") -> str:
     if e.mean is None:
         return "failed"
-    text = f"{100 * e.mean:+z.2f}"
+    scale, form = METRICS[metric].scale, f"+z.{_digits(e, metric)}f"
+    text = f"{scale * e.mean:{form}}"
     if e.low is not None and e.high is not None:
-        text += f" [{100 * e.low:+z.2f}, {100 * e.high:+z.2f}]"
+        text += f" [{scale * e.low:{form}}, {scale * e.high:{form}}]"
         text = f"**{text}**" if e.low > 0 or e.high < 0 else text
     return text.replace("-", "−")

@@ -12,10 +12,33 @@ from elmsign.datasets.rows import Origin
 from elmsign.sweeps.fits import Outcome, Outcomes
 from elmsign.sweeps.plan import Study
 
-METRICS = ("accuracy", "balanced_accuracy", "fit_seconds")
 MOST_PAIRED = 20
 """Up to this many series, every pair is compared. Past it, each is compared with the first."""
 _AMOUNTS = ("per_class", "hidden", "subset", "augment")
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    unit: str = ""
+    least: float = 0
+    most: float = math.inf
+    lower_is_better: bool = True
+
+    @property
+    def scale(self) -> int:
+        return 100 if self.unit == "%" else 1
+
+
+METRICS = {
+    "accuracy": Metric("Accuracy", "%", most=1, lower_is_better=False),
+    "balanced_accuracy": Metric("Balanced accuracy", "%", most=1, lower_is_better=False),
+    "rmse": Metric("RMSE"),
+    "mae": Metric("MAE"),
+    "r2": Metric("R²", least=-math.inf, most=1, lower_is_better=False),
+    "fit_seconds": Metric("Fit time", "s"),
+}
+OF_CLASSES, OF_VALUES = ("accuracy", "balanced_accuracy"), ("rmse", "mae", "r2")
 
 
 @dataclass(frozen=True)
@@ -29,7 +52,8 @@ class Estimate:
     high: float | None = None
 
 
-def estimate(values: Sequence[float], least: float = -1, most: float = 1) -> Estimate:
+def estimate(values: Sequence[float], least: float = -math.inf, most: float = math.inf) -> Estimate:
+    """The interval ends where the possible values do."""
     if (n := len(values)) < 2:
         return Estimate(n, values[0] if values else None)
     mean, sd = fmean(values), stdev(values)
@@ -51,16 +75,19 @@ class Sample:
         return {
             seed: fmean(getattr(outcome, metric) for outcome in outcomes)
             for seed, outcomes in self.by_seed.items()
-            if not any(outcome.error for outcome in outcomes)
+            if all(not o.error and getattr(o, metric) is not None for o in outcomes)
         }
 
     def estimate(self, metric: str) -> Estimate:
-        return estimate([*self.values(metric).values()], 0, 1 if "accuracy" in metric else math.inf)
+        return estimate(
+            [*self.values(metric).values()], METRICS[metric].least, METRICS[metric].most
+        )
 
     def minus(self, other: "Sample", metric: str) -> Estimate:
         """The difference, paired by seed."""
         ours, theirs = self.values(metric), other.values(metric)
-        return estimate([value - theirs[seed] for seed, value in ours.items() if seed in theirs])
+        reach = METRICS[metric].most - METRICS[metric].least
+        return estimate([v - theirs[s] for s, v in ours.items() if s in theirs], -reach, reach)
 
 
 @dataclass(frozen=True)
@@ -72,6 +99,13 @@ class Panel:
     scored_on: str
     samples: Sequence[Sample]
     x: str | None = None
+    seen_rows: int = 0
+    """The most test rows that any cell was trained on."""
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The measures of quality, with the main one first."""
+        return OF_VALUES if any(s.values("rmse") for s in self.samples) else OF_CLASSES
 
     @property
     def varying(self) -> list[str]:
@@ -122,10 +156,12 @@ def number(word: str) -> float | None:
 
 def panels_of(study: Study, outcomes: Outcomes) -> list[Panel]:
     grid, points = study.grid, _with_folds_pooled(study)
-    gathered: dict[str, dict[Point, dict[int, list[Outcome]]]] = {}
+    gathered: dict[object, dict[Point, dict[int, list[Outcome]]]] = {}
     first: dict[str | Point, int] = {}
     for k, (cell, point) in enumerate(zip(grid.cells, points, strict=True)):
-        by_seed = gathered.setdefault(cell.config.dataset, {}).setdefault(point, {})
+        by_seed = gathered.setdefault((cell.config.dataset, cell.config.task), {}).setdefault(
+            point, {}
+        )
         by_seed.setdefault(cell.config.seed, []).append(outcomes[k])
         first.setdefault(point, k)
     panels = []
@@ -138,7 +174,8 @@ def panels_of(study: Study, outcomes: Outcomes) -> list[Panel]:
         folds = (grid.cells[first[point]].config.fold for point in by_point)
         scored_on = " or ".join(dict.fromkeys("held-out" if f else "test" for f in folds))
         marks = "".join(dict.fromkeys(source.marks for source in sources))
-        panels.append(_with_axis(Panel(sources[0].name, marks, scored_on, samples)))
+        seen = max(study.sources[k].seen_rows for k, p in enumerate(points) if p in by_point)
+        panels.append(_with_axis(Panel(sources[0].name, marks, scored_on, samples, None, seen)))
     return panels
 
 

@@ -120,7 +120,7 @@ def test_own_images_are_shown_while_they_are_unchanged(cli):
 
 
 def test_the_page_keeps_to_its_limits(cli, monkeypatch):
-    monkeypatch.setattr(report, "MATRIX_CLASSES", 3)
+    monkeypatch.setattr(report.run, "MATRIX_CLASSES", 3)
     monkeypatch.setattr(report, "PAGE_BYTES", 600)
     monkeypatch.setattr(report_images, "ROWS_A_CELL", 8)
     root = write_folders(Path("signs"), "abcde", 10)
