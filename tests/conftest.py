@@ -79,4 +79,6 @@ def tiny_data(tiny_data_dir, monkeypatch):
 def real_data_dir(tmp_path_factory):
     listed = Path(MIRROR) / "SHA256SUMS"
     checksums = CHECKSUMS or (listed if listed.exists() else None)
-    return _downloaded(tmp_path_factory.mktemp("real"), MIRROR, checksums, ["gtsrb-hog", "gtsrb-images"])
+    return _downloaded(
+        tmp_path_factory.mktemp("real"), MIRROR, checksums, ["gtsrb-hog", "gtsrb-images"]
+    )

@@ -119,13 +119,9 @@ class Model:
 
     def _vectors(self, rows: Array | Sequence[object]) -> Array:
         if self.columns and hasattr(rows, "columns"):
-            from elmsign.datasets.tables import find_names
+            from elmsign.datasets.own import frame_inputs
 
-            try:
-                found = find_names(self.columns, list(map(str, rows.columns)), Path("The frame"))
-            except DataError as error:
-                raise UsageError(str(error)) from None
-            rows = np.column_stack([rows[rows.columns[k]] for k in found])
+            rows = frame_inputs(rows, self.schema)
         X, fills = np.asarray(rows, np.float64), self.members[0].encoder.gaussian is not None
         if (
             X.ndim != 2

@@ -14,6 +14,8 @@ from elmsign.machine import in_parallel
 KNOWN_SHARE, SURE_SHARE = 0.99, 0.95
 LEAST_FOUND = 0.4
 """The outputs aim at ±1. However weak the model, a window below this has found no sign."""
+LEAST_SIDE = 8
+"""Fewer pixels show no sign, whatever they look like when they are stretched."""
 GAIN = 0.2
 """By how much a window must beat the whole picture, since the best of several leans high."""
 
@@ -61,4 +63,4 @@ def look_again(
 
     if aligner:
         in_parallel(search, len(unsure), 1)
-    return known
+    return known & [min(picture.pixels.shape[:2]) >= LEAST_SIDE for picture in pictures]

@@ -139,6 +139,10 @@ def open_data(
         )
     if held is not None:
         held = held.take((held.labels >= 0) & ~np.isin(held.groups, dataset.train.groups[barred]))
+    elif len(before.all) and train.schema.kind == "images" and not other.test:
+        # The earlier run's own folders serve as the test set: what it held out of them.
+        unseen = ~np.isin(shelf.digests(other.train), before.all)
+        held = other.train.take(unseen) if unseen.any() else None
     train = splits.subset(train, config.subset, config.seed)
     train = splits.some_frames(train, config.frames) if config.frames else train
     scored = cache(lambda: Scored(other, other.rows_to_score() if held is None else held, on))

@@ -8,6 +8,7 @@ import numpy as np
 from elmsign.arrays import Arrays
 from elmsign.config.loading import ConfigSource, load_config, read_settings
 from elmsign.config.schema import DEFAULTS, Config
+from elmsign.datasets.rows import Schema
 from elmsign.elm import solvers
 from elmsign.elm.methods import Parameters
 from elmsign.elm.statistics import Statistics
@@ -23,6 +24,8 @@ from elmsign.runs.data import Data, Shelf, check_inputs, open_data, reading_of, 
 STATISTICS_VERSION = 2
 FEW_PICTURES = 20
 """Up to this many pictures a class are examples of new classes, too few to hold any out."""
+MOST_JITTERED = 600
+"""Rows for each of those classes."""
 _SHAPING_KEYS = ("features", "banks", "scale", "layers", "hidden", "activation", "weight_scale")
 """The keys that decide H, which must mean the same for the old and the new rows."""
 _OF_ITS_DATA = ("subset", "frames", "label_file")
@@ -46,11 +49,12 @@ def continued_data(
         reset = {key: getattr(DEFAULTS, key) for key in ("forget", *_OF_ITS_DATA * other_data)}
         inherited = dict(old) | reset
     config = load_config(inherited | given | {"continue_from": run.folder})
+    like = replace(model.schema, released=False)
     if inherits and model.kind == "images" and config.dataset != old.dataset:
         config = config.changed(
-            **{k: v for k, v in _for_pictures(config, run, model, shelf).items() if k not in given}
+            **{k: v for k, v in _for_pictures(config, run, like, shelf).items() if k not in given}
         )
-    data = open_data(config, shelf, model.schema, seen_by(run, model, shelf))
+    data = open_data(config, shelf, like, seen_by(run, model, shelf))
     _check_same_layer(data.config, run)
     name = data.dataset.name
     check_inputs(name, data.train, model.inputs)
@@ -59,16 +63,16 @@ def continued_data(
     return replace(data, train=train), Earlier(model, _kept_state(run, model), known)
 
 
-def _for_pictures(config: Config, run: runs.Run, model: Model, shelf: Shelf) -> dict[str, Any]:
+def _for_pictures(config: Config, run: runs.Run, like: Schema, shelf: Shelf) -> dict[str, Any]:
     """A few pictures all go into training, jittered until they count like the other classes."""
-    rows, old = shelf.open(reading_of(config, like=model.schema)).train, run.config
+    rows, old = shelf.open(reading_of(config, like=like)).train, run.config
     classes = len(np.unique(rows.labels))
     if len(rows) > FEW_PICTURES * classes:
-        return {"augment": min(old.augment, old.augment * classes // len(model.classes))}
+        return {"augment": min(old.augment, old.augment * classes // like.outputs)}
     log.info("With so few pictures, all are trained on, and the earlier test rows stay.")
-    usual = (run.record["train_rows"] + run.record["jittered_rows"]) / len(model.classes)
+    usual = (run.record["train_rows"] + run.record["jittered_rows"]) / like.outputs
     return {
-        "augment": classes * round(min(usual, 600)),
+        "augment": classes * round(min(usual, MOST_JITTERED)),
         "test_dataset": old.test_dataset or old.dataset,
         "fold": None,
         "per_class": None,

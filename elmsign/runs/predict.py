@@ -35,7 +35,7 @@ def predict(run: Run, paths: Sequence[Path], top: int) -> tuple[Sequence[str], L
         )
     if len(paths) > 1:
         raise UsageError("Give one table at a time, since the output numbers its rows.")
-    from elmsign.datasets.own import read_inputs  # type: ignore[attr-defined]
+    from elmsign.datasets.own import read_inputs
 
     X, targets = read_inputs(paths[0], model.schema), model.schema.targets
     if X.shape[1] != model.inputs:

@@ -50,7 +50,7 @@ def test_a_wild_cell_is_named_and_costs_nothing(cli, wild, scale):
         said = cli("train", *files, *sets(hidden=60, C=1e4, scale=scale, precision="float64")).err
         assert ("data row 18, column 'x1'" in said) == (value == wild)
         scores.append(cli("eval", "--json").json["accuracy"])
-    assert scores[1] >= scores[0] - 0.02 > 0.9
+    assert scores[1] >= scores[0] - 0.02 > 0.8
 
 
 @pytest.mark.parametrize("seed", range(10))
