@@ -56,7 +56,10 @@ def run_curve(comparison: dict[str, Any], mark: str) -> dict[str, str] | None:
         axes.xaxis.set_major_formatter("{x:,g}")
     for number, (x, y, run) in enumerate(zip(xs, ys, runs, strict=True)):
         side = 1 if number < len(xs) / 2 else -1
-        place = {"xytext": (8 * side, -9 * side), "ha": "left" if side > 0 else "right"}
+        place = {
+            "xytext": (8 * side, side * (9 if ys[0] > ys[-1] else -9)),
+            "ha": "left" if side > 0 else "right",
+        }
         text = shortened(run["name"], 24)
         axes.annotate(text, (x, y), textcoords="offset points", va="center", **place)
     axes.set(xlabel=label, ylabel=name + " (%)" * bool(note))
@@ -102,14 +105,14 @@ def class_chart(scores: Scores, most: int, title: str) -> Any:
 
 def _labels(scores: Scores, classes: list[int]) -> list[str]:
     pairs = ((shortened(scores.class_names[c], 36), str(scores.class_ids[c])) for c in classes)
-    return [name if name == number else f"{name}  {number}" for name, number in pairs]
+    return [name if name == number else f"{name} [{number}]" for name, number in pairs]
 
 
 def validation_curve(
     trials: list[list[dict[str, float | None]]], chosen: list[dict[str, Any]], title: str
 ) -> Any:
     """A row for each key that was searched, a line for each ELM. None if there was no search."""
-    names = {"error": "Rows wrong (%)", "squared_error": "Mean squared error"}
+    names = {"error": "Rows wrong (%)", "squared_error": "Mean squared error, scaled"}
     every = [trial for one in trials for trial in one]
     keys = [k for k in (every or [{}])[0] if k not in names and len({t[k] for t in every}) > 1]
     losses = [name for name in names if any(t.get(name) is not None for t in every)]

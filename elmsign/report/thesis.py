@@ -62,7 +62,7 @@ def _tables(section: Section) -> Iterator[tuple[str, Table]]:
     if lines := [[name, f"{n:,}", *_shares(share)] for name, n, _, share in section["groups"]]:
         yield "groups", Table([["Group", "Rows", "Accuracy, %"], *lines], title)
     if robustness := section["robustness"]:
-        note = f"{title}; {robustness.rows:,} pictures. * Like the jitter."
+        note = f"{robustness.rows:,} pictures{result.mark}. * Like the jitter."
         yield "robustness", Table(robustness.table, note)
 
 
