@@ -26,6 +26,7 @@ COMMANDS = {
     "sweep": "sweep",
     "compare": "compare",
     "report": "report",
+    "export": "export",
 }
 INTERRUPTED = 130
 

@@ -34,6 +34,13 @@ def gate(flag: str, value: str, meaning: str, kind: Any = str) -> Any:
 @click.option(
     "--allow-seen", is_flag=True, help="Judge even if the model was trained on test rows."
 )
+@click.option("--robustness", is_flag=True, help="Also score corrupted copies of the pictures.")
+@click.option(
+    "--robustness-rows",
+    type=click.IntRange(1),
+    metavar="N",
+    help="How many pictures --robustness takes, at random.  [default: 2000]",
+)
 @click.option("--check", metavar="CONFIG", help="Only check the gates for a run of this config.")
 @click.option("--predictions", type=options.PATH, help="Score this file from another model.")
 @click.option("--dataset", metavar="NAME", help="The data set that --predictions is for.")
@@ -46,6 +53,8 @@ def command(
     out: Path | None,
     as_json: bool,
     allow_seen: bool,
+    robustness: bool,
+    robustness_rows: int | None,
     check: str | None,
     predictions: Path | None,
     dataset: str | None,
@@ -63,11 +72,20 @@ def command(
     gates = _gates(limits, allow_seen)
     if check:
         return _check(gates, check, misplaced=run or predictions or dataset or label_column)
+    pictures = robustness_rows or 2000 * robustness
+    if pictures and predictions:
+        raise click.UsageError("--robustness needs a run's model, and --predictions has none.")
     if predictions is None:
         if dataset or label_column:
             raise click.UsageError("--dataset and --label-column need --predictions. Use --data.")
         result = evaluate(
-            run, data=data, out=out, data_dir=data_dir, runs_dir=runs_dir, gates=gates
+            run,
+            data=data,
+            out=out,
+            data_dir=data_dir,
+            runs_dir=runs_dir,
+            gates=gates,
+            robustness=pictures,
         )
     elif out is None or data or bool(dataset) == bool(run):
         raise click.UsageError("--predictions needs --out, and either --dataset or a RUN.")

@@ -1,10 +1,12 @@
 """An evaluation as a few lines for the terminal."""
 
+from textwrap import wrap
 from typing import Any
 
 from elmsign.datasets.rows import marks
 from elmsign.progress import printable
 from elmsign.scoring.evaluate import Evaluation
+from elmsign.scoring.groups import intervals_text
 from elmsign.scoring.metrics import Scores
 
 LISTED = 3
@@ -24,6 +26,7 @@ def describe(result: Evaluation) -> str:
         else ["unknown: this older run cannot tell which rows it was trained on"]
         * (seen is None and bool(m["engine"])),
         **(_regression(m) if m["task"] == "regression" else _classification(m, result.scores)),
+        "Robustness": wrap(result.robustness.summary, 84) if result.robustness else [],
         "Files": [str(result.folder)],
     }
     return "\n".join(
@@ -36,27 +39,17 @@ def describe(result: Evaluation) -> str:
 def _regression(m: dict[str, Any]) -> dict[str, list[str]]:
     form = "RMSE {rmse:,.6g}, MAE {mae:,.6g}, R² {r2:.4f}".format
     each = [f"{name}: {form(**own)}" for name, own in m["targets"].items()]
-    return {"Error": [f"mean: {form(**m)}"] * (len(each) > 1) + each}
+    return {"Error": [f"mean: {form(**m)}"] * (len(each) > 1) + each + wrap(intervals_text(m), 84)}
 
 
 def _classification(m: dict[str, Any], scores: Scores) -> dict[str, list[str]]:
-    low, high = m["accuracy_interval"]
     names = [
         name if name == str(i) else f"{name} [{i}]"
         for i, name in zip(scores.class_ids, scores.class_names, strict=True)
     ]
     weakest = sorted(scores.class_accuracy.items(), key=lambda item: item[1])[:LISTED]
-    caveat = ["The interval assumes independent rows."]
-    if not m["independent_rows"]:
-        caveat = [
-            "The interval assumes independent rows. Frames of one sign, like any rows",
-            "of one group, are near copies, so the real uncertainty is larger.",
-        ]
     return {
-        "Accuracy": [
-            f"{m['accuracy']:.2%}, 95% interval {low:.2%} to {high:.2%}",
-            *caveat,
-        ],
+        "Accuracy": [f"{m['accuracy']:.2%}", *wrap(intervals_text(m), 84)],
         "Published": [f"{value:.2%}  {name}" for name, value in m["published"].items()],
         "By class": [
             f"balanced accuracy {m['balanced_accuracy']:.2%}, macro F1 {m['macro_f1']:.2%}"

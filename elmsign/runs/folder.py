@@ -37,6 +37,7 @@ EVAL_FILES = (
     "group_accuracy.csv",
     "confusion_matrix.csv",
     "confusion_matrix_normalized.csv",
+    *(f"robustness.{ending}" for ending in ("csv", "json", "png", "pdf")),
     REPORT,
 )
 EVAL_PREFIX = "eval-"

@@ -22,6 +22,7 @@ from elmsign.runs.data import Scored, Shelf, open_other, reopen_data, seen_by
 from elmsign.runs.fingerprints import fingerprints
 from elmsign.scoring import published
 from elmsign.scoring.gates import METRICS_VERSION, Gates
+from elmsign.scoring.groups import Groups, groups_of
 from elmsign.scoring.metrics import Scores, Table
 from elmsign.scoring.regression import Errors
 from elmsign.scoring.result_files import check_out, write_results
@@ -36,6 +37,7 @@ class Evaluation:
     """The content of metrics.json."""
     scores: Any
     """What the figures were derived from: `Scores` for a classification."""
+    robustness: Any = None
 
     @property
     def passed(self) -> bool:
@@ -60,8 +62,12 @@ def evaluate(
     data_dir: PathLike | None = None,
     runs_dir: PathLike | None = None,
     gates: Gates = NO_GATES,
+    robustness: int = 0,
 ) -> Evaluation:
-    """Score a run on its test rows, or on `data`. The default run is the last from here."""
+    """Score a run on its test rows, or on `data`. The default run is the last from here.
+
+    `robustness` is how many of the pictures are scored under corruptions too.
+    """
     opened, shelf = runs.open_run(run, runs_dir), Shelf(runs.data_folder(data_dir))
     gates.check_task(opened.config.task)
     other = None if data is None else dataset_name(data, "--data")
@@ -80,7 +86,13 @@ def evaluate(
         log.warning("%s is the run's training data, so the result is no test.", scored.dataset.name)
         about["note"] = "includes the training rows"
     with using_threads(min(opened.config.threads or threads(), threads())):
+        stressed = None
+        if robustness:
+            from elmsign.scoring.robustness import measure
+
+            stressed = measure(model, rows, robustness)
         scores, columns, more = _score(model, rows)
+        groups = groups_of(scored.dataset, scored.rows, shelf.data_dir)
     about |= more | {
         "run": str(opened.folder),
         "engine": opened.record.get("engine"),
@@ -90,7 +102,10 @@ def evaluate(
     with runs.locked(folder, wait=True):
         if runs.open_run(opened.folder).record["model_fingerprint"] != about["model_fingerprint"]:
             raise DataError(f"{opened.folder} was trained anew meanwhile. Run eval again.")
-        return _finish(folder, scored, scores, columns, about, gates, baseline)
+        result = _finish(folder, scored, groups, scores, columns, about, gates, baseline)
+        if stressed:
+            stressed.write(folder, about)
+    return replace(result, robustness=stressed)
 
 
 def _score(model: Model, rows: Rows) -> tuple[Scores | Errors, dict[str, Array], dict[str, float]]:
@@ -155,9 +170,10 @@ def evaluate_predictions(
         "model_fingerprint": hashlib.sha256(predicted.astype("<i8").tobytes()).hexdigest(),
         "seen_rows": None,
     }
+    groups = groups_of(scored.dataset, scored.rows, runs.data_folder(data_dir))
     with runs.locked(out, wait=True):
         columns = {"score": np.full(len(predicted), None)}
-        return _finish(out, scored, scores, columns, about, gates, baseline)
+        return _finish(out, scored, groups, scores, columns, about, gates, baseline)
 
 
 def _subfolder(dataset: str | None) -> str:
@@ -196,6 +212,7 @@ def _is_gtsrb_test(scored: Scored) -> bool:
 def _finish(
     folder: Path,
     scored: Scored,
+    groups: Groups,
     scores: Scores | Errors,
     columns: dict[str, Array],
     about: dict[str, Any],
@@ -203,8 +220,9 @@ def _finish(
     baseline: dict[str, Any],
 ) -> Evaluation:
     metrics = {"format_version": METRICS_VERSION, **scores.figures(), **about}
+    metrics |= groups.metrics(scores)
     metrics["gates"] = gates.judge(metrics, baseline)
-    listed = {"file": scored.rows.names, **scores.columns(), **columns}
+    listed = {"file": scored.rows.names, **scores.columns(), **columns, **groups.column}
     lines = zip(*(column.tolist() for column in listed.values()), strict=True)
     files: dict[str, Table | str] = {runs.PREDICTIONS: [list(listed), *lines], **scores.tables()}
     if _is_gtsrb_test(scored):

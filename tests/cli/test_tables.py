@@ -21,7 +21,9 @@ def houses(rows=400, seed=0):
     frame = pd.DataFrame({"area": rng.uniform(30, 200, rows), "age": rng.uniform(0, 80, rows)})
     frame["town"] = rng.choice(["Bonn", "Ulm"], rows)
     worth = 3000 * frame.area * np.exp(-frame.age / 90) + 50_000 * (frame.town == "Ulm")
-    return frame.assign(price=worth + rng.normal(0, 5000, rows), rent=frame.area**0.5 + frame.age / 40)
+    return frame.assign(
+        price=worth + rng.normal(0, 5000, rows), rent=frame.area**0.5 + frame.age / 40
+    )
 
 
 def test_inspect_says_what_train_says_and_writes_nothing(cli):
