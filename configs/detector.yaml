@@ -1,0 +1,3 @@
+# Finds and names the signs in street scenes. See docs/detection.md.
+task: detection
+dataset: gtsdb

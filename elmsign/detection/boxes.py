@@ -1,0 +1,66 @@
+"""Boxes as (n, 4) floats: the left, top, right and bottom edge. Pixel i spans i to i + 1."""
+
+import numpy as np
+
+from elmsign.arrays import Array
+
+
+def edges(corners: Array) -> Array:
+    """Boxes from the inclusive corners that files hold."""
+    return np.reshape(corners, (-1, 4)) + np.array([0.0, 0, 1, 1])
+
+
+def sides(boxes: Array) -> Array:
+    return boxes[:, 2:] - boxes[:, :2]
+
+
+def centres(boxes: Array) -> Array:
+    return (boxes[:, 2:] + boxes[:, :2]) / 2
+
+
+def around(centre: Array, side: Array) -> Array:
+    return np.hstack([centre - side / 2, centre + side / 2])
+
+
+def squares(boxes: Array) -> Array:
+    """Squares with the same centres and areas."""
+    return around(centres(boxes), np.sqrt(sides(boxes).prod(1, keepdims=True)))
+
+
+def moved(boxes: Array, moves: Array) -> Array:
+    """A move is a shift, as a share of the box's sides, and the logarithms of their growth."""
+    side = sides(boxes)
+    return around(centres(boxes) + moves[:, :2] * side, side * np.exp(moves[:, 2:]))
+
+
+def moves_to(targets: Array, boxes: Array) -> Array:
+    side = sides(boxes)
+    return np.hstack([(centres(targets) - centres(boxes)) / side, np.log(sides(targets) / side)])
+
+
+def shared(a: Array, b: Array) -> Array:
+    """(len(a), len(b)) areas of intersection."""
+    lengths = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
+    return np.maximum(lengths[..., 0], 0) * np.maximum(lengths[..., 1], 0)
+
+
+def jaccard(a: Array, b: Array) -> Array:
+    """(len(a), len(b)) intersections over unions."""
+    both = shared(a, b)
+    return both / (sides(a).prod(1)[:, None] + sides(b).prod(1) - both)
+
+
+def nested(boxes: Array) -> Array:
+    """(n, n): how much of the smaller box of each pair lies in the other."""
+    areas = sides(boxes).prod(1)
+    return shared(boxes, boxes) / np.minimum(areas, areas[:, None])
+
+
+def suppress(clashes: Array, scores: Array) -> Array:
+    """The boxes, best first, that clash with no better one that is kept."""
+    kept, gone = [], np.zeros(len(scores), bool)
+    for box in np.argsort(-scores, kind="stable").tolist():
+        if not gone[box]:
+            kept.append(box)
+            gone |= clashes[box]
+    return np.array(kept, np.intp)

@@ -1,0 +1,121 @@
+"""A trained detector: the way from a scene's pixels to its boxes."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from PIL import Image
+from scipy.special import expit
+
+from elmsign.arrays import Array, Picture
+from elmsign.datasets.classes import Classes
+from elmsign.datasets.rows import Origin
+from elmsign.detection.boxes import edges, moved, nested, sides, suppress
+from elmsign.detection.proposals import Proposer, pyramid
+from elmsign.features.jitter import no_warps
+from elmsign.machine import in_parallel
+from elmsign.model import Model
+from elmsign.model.member import Member
+
+MAX_PIXELS = 2048**2
+"""A larger scene is shrunk to this before it is searched."""
+PROPOSALS = 48
+"""For each megapixel, and at least."""
+ALIGNER_VIEW = np.array([[0, 0, 0.15, 0.15]])
+"""The aligner looks at a box that has grown by this move, since the sign may stick out."""
+ALIGNMENTS = 2
+SAME_SIGN = 0.5
+DEFAULT_PROBABILITY = 0.5
+BOXES_AT_ONCE = 16
+
+
+class Found(NamedTuple):
+    """The boxes of one scene."""
+
+    corners: Array
+    """(n, 4): x1, y1, x2 and y2, from 0 and inclusive, in the picture's full size."""
+    labels: Array
+    """Positions among the classes."""
+    probabilities: Array
+
+    def above(self, probability: float) -> Self:
+        return type(self)(*(column[self.probabilities >= probability] for column in self))
+
+
+def working_size(pixels: Array) -> tuple[Array, Array]:
+    """The scene as it is searched, and the factors that take a box there."""
+    height, width = pixels.shape[:2]
+    if height * width <= MAX_PIXELS:
+        return pixels, np.ones(4)
+    factor = math.sqrt(MAX_PIXELS / (height * width))
+    size = math.ceil(width * factor), math.ceil(height * factor)
+    shrunk = Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
+    return np.asarray(shrunk), np.array([size[0] / width, size[1] / height] * 2)
+
+
+def cut_out(pixels: Array, boxes: Array, margin: float = 0.3) -> Array:
+    """A Picture of each box, with `margin` times its longer side around it. Nothing is copied."""
+    reach, size = margin * sides(boxes).max(1, keepdims=True) + 2, np.array(pixels.shape[1::-1])
+    starts = (boxes[:, :2] - reach).clip(0, size - 1).astype(int)
+    ends = (boxes[:, 2:] + reach).clip(starts + 1, size).astype(int)
+    inside = (boxes - np.hstack([starts, starts + 1])).tolist()
+    parts = [pixels[y1:y2, x1:x2] for x1, y1, x2, y2 in np.hstack([starts, ends]).tolist()]
+    return np.array([Picture(p, tuple(box)) for p, box in zip(parts, inside, strict=True)], object)
+
+
+def outputs(member: Member, pixels: Array, boxes: Array) -> Array:
+    """What an ELM says about each box of a scene."""
+
+    def some(part: slice) -> Array:
+        return member.outputs(cut_out(pixels, boxes[part]), no_warps(1))
+
+    nothing = np.empty((0, len(member.readout.bias)))
+    return np.vstack([nothing, *in_parallel(some, len(boxes), BOXES_AT_ONCE)])
+
+
+@dataclass(frozen=True, eq=False)
+class Finder:
+    """The two stages that give tight boxes around whatever looks like a sign."""
+
+    proposer: Proposer
+    aligner: Member
+
+    def __call__(self, pixels: Array, at_least: int = PROPOSALS) -> Array:
+        scene, (height, width) = pyramid(pixels), pixels.shape[:2]
+        count = max(at_least, PROPOSALS * (height * width // 10**6))
+        boxes = scene.boxes(self.proposer(scene, count))
+        for _ in range(ALIGNMENTS):
+            moves = outputs(self.aligner, pixels, moved(boxes, ALIGNER_VIEW))
+            boxes = moved(boxes, moves.clip(-0.5, 0.5))
+        return boxes
+
+
+def best_boxes(boxes: Array, leads: Array) -> Array:
+    """The position of the best box of each sign, best first."""
+    return suppress(nested(boxes) > SAME_SIGN, leads.max(1))
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    finder: Finder
+    verifier: Member
+    """Its outputs are how far each class leads the background."""
+    temperature: float
+    classes: Classes
+    origin: Origin
+
+    def __call__(self, pixels: Array, least: float, namer: Model | None = None) -> Found:
+        """The boxes from the probability `least` on, best first. A `namer` gives other labels."""
+        small, factors = working_size(pixels)
+        boxes = self.finder(small)
+        leads = outputs(self.verifier, small, boxes)
+        whole = np.rint(boxes / factors).clip(0, pixels.shape[1::-1] * 2).astype(np.int64)
+        kept = best_boxes(boxes, leads)
+        kept = kept[(sides(whole[kept]) > 0).all(1)]
+        probabilities = expit(leads[kept].max(1) / self.temperature).round(6)
+        found = Found(whole[kept] - [0, 0, 1, 1], leads[kept].argmax(1), probabilities).above(least)
+        if namer is None:
+            return found
+        signs = cut_out(small, edges(found.corners) * factors)
+        return found._replace(labels=namer.outputs(signs.__getitem__, len(signs)).argmax(1))

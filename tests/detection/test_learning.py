@@ -1,0 +1,84 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from drawn_scenes import CLASSES, draw_scene, few_nodes
+from PIL import Image
+
+from elmsign.detection.boxes import edges, jaccard
+from elmsign.detection.learning import Contest, learn
+from elmsign.detection.stored import load_detector, save_detector
+from elmsign.machine import using_threads
+from elmsign.scoring.boxes import FALSE_ALARM, HIT, BoxScores
+
+FROZEN = Path(__file__).with_name("frozen")
+
+
+def learned(scenes, seed=0, threads=None):
+    with few_nodes(), using_threads(threads):
+        return learn(scenes, CLASSES, "synthetic", 0.01, seed)
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return learned([draw_scene(seed) for seed in range(16)])
+
+
+def test_it_finds_and_names_new_signs_and_little_else(detector):
+    scenes = [draw_scene(100 + k, k % 4) for k in range(20)]
+    scores = BoxScores(scenes, [detector(scene.read(), 0.5) for scene in scenes], CLASSES)
+    assert scores.count(HIT) >= 29 and scores.count(FALSE_ALARM) <= 2
+
+
+def test_the_boxes_of_a_phones_photo_are_in_its_full_size(detector):
+    scene, photo = draw_scene(200), np.full((3000, 4000, 3), 100, np.uint8)
+    photo[1700:2852, 1900:3948] = Image.fromarray(scene.read()).resize((2048, 1152))
+    true, found = 8 * edges(scene.boxes) + [1900, 1700] * 2, detector(photo, 0.5)
+    overlaps = jaccard(true, edges(found.corners))
+    assert overlaps.max(1).min() > 0.7
+    assert found.labels[overlaps.argmax(1)].tolist() == scene.labels.tolist()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (18, 900), (19, 19), (20, 21), (900, 22), (37, 39)])
+def test_boxes_stay_inside_pictures_of_any_shape(detector, shape):
+    for pixels in np.random.default_rng(0).integers(0, 256, (*shape, 3)), np.zeros((*shape, 3)):
+        corners = detector(pixels.astype(np.uint8), 0).corners
+        assert (corners >= 0).all() and (corners[:, 2:] < shape[::-1]).all()
+        assert (corners[:, 2:] >= corners[:, :2]).all()
+    assert len(detector(np.zeros((*shape, 3), np.uint8), 0.5).labels) == 0
+
+
+def test_the_seed_decides_and_the_threads_do_not():
+    scenes = [draw_scene(seed) for seed in range(3)]
+    prints = [save_detector(learned(scenes, *how), Path("d")) for how in ((0, 1), (0, 3), (1, 1))]
+    assert prints[0] == prints[1] != prints[2]
+
+
+def test_one_sign_beside_a_scene_too_small_to_search_is_enough_to_train():
+    empty = replace(draw_scene(0, 0), read=lambda: np.zeros((5, 5, 3), np.uint8))
+    scene = draw_scene(1, 1)
+    found = learned([empty, scene])(scene.read(), 0.5)
+    assert jaccard(edges(found.corners[:1]), edges(scene.boxes)) > 0.6
+
+
+def test_rounds_give_the_ridge_regression_on_all_rows():
+    rng, contest = np.random.default_rng(0), Contest(24, 2)
+    H, labels = rng.integers(0, 64, (300, 24)) / 63, rng.integers(0, 3, 300)
+    credit = np.array([[1, 0.4], [0.4, 1]])
+    contest.add(H[labels < 2], labels[labels < 2])
+    contest.solve(0.5)
+    contest.add(H[labels == 2])
+    X, T = H - H.mean(0), np.eye(3)[labels]
+    shares = X @ np.linalg.solve(X.T @ X + 2 * np.eye(24), X.T @ T) + T.mean(0)
+    expected = shares[:, :2] @ credit - shares[:, 2:]
+    np.testing.assert_allclose(contest.solve(0.5, credit)(H), expected, atol=1e-4)
+
+
+def test_a_stored_detector_of_version_1_gives_the_boxes_that_it_gave():
+    then = json.loads((FROZEN / "1.json").read_text())
+    found = load_detector(FROZEN / "1.npz", then["fingerprint"])(draw_scene(300).read(), 0.5)
+    assert found.labels.tolist() == then["labels"]
+    np.testing.assert_allclose(found.corners, then["corners"], atol=1)
+    np.testing.assert_allclose(found.probabilities, then["probabilities"], atol=0.01)
