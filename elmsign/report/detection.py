@@ -50,6 +50,7 @@ def section(name: str, folder: Path, data_dir: Path) -> dict[str, Any]:
         "Misses": _rows(folder / MISSES),
         "False alarms": sorted(alarms, key=lambda row: -row["probability"]),
     }
+    config = folder / runs.CONFIG
     shown = {title: rows[:MOST_PICTURES] for title, rows in errors.items()}
     with reading(folder / PLOT, _FIX):
         plot = _address("png", (folder / PLOT).read_bytes())
@@ -58,6 +59,7 @@ def section(name: str, folder: Path, data_dir: Path) -> dict[str, Any]:
         "metrics": m,
         "mark": marks(m["origin"], m["note"]),
         "gates": gates,
+        "config": config.read_text(encoding="utf-8", errors="replace") if config.exists() else "",
         "plot": {"image": plot, "caption": "Precision against recall, as the threshold falls."},
         "errors": [(title, shown[title], len(rows)) for title, rows in errors.items()],
         "trouble": _attach([row for rows in shown.values() for row in rows], location, data_dir),

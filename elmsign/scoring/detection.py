@@ -26,6 +26,7 @@ from elmsign.runs.seen import Seen
 from elmsign.scoring.boxes import FALSE_ALARM, HIT, BoxScores, Curve
 from elmsign.scoring.evaluate import Evaluation
 from elmsign.scoring.gates import METRICS_VERSION, Gates
+from elmsign.scoring.plots import COLOURS, new_figure, shortened, styled
 from elmsign.scoring.result_files import write_results
 
 LEAST_PROBABILITY = 1e-4
@@ -216,23 +217,15 @@ def summary(m: dict[str, Any]) -> dict[str, list[str]]:
 
 
 def _plot(path: Path, scores: BoxScores, title: str) -> None:
-    """The curves of the ten commonest categories."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(5.2, 3.6), layout="constrained")
-    axes = figure.subplots()
-    for name in sorted(scores.curves, key=lambda name: -scores.signs[name])[:10]:
-        _, precision, recall = curve = scores.curves[name]
-        label = f"{curve.area:.1%} {_plain(name[:30])}"
-        axes.step([0, *recall], [precision[:1].sum(), *precision], label=label)
-    axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
-    axes.set_title(_plain(title), fontsize=8, wrap=True)
-    axes.legend(loc="lower left", title="average precision", frameon=False, fontsize=8)
-    axes.spines[["top", "right"]].set_visible(False)
-    with replacing(path) as scratch:
-        figure.savefig(scratch, format="png", dpi=200)
-
-
-def _plain(text: str) -> str:
-    """Without what the plot would read as a formula, or has no letter for."""
-    return "".join(c if c.isprintable() and c < "\u0500" and c != "$" else "?" for c in text)
+    """The curves of the commonest categories."""
+    commonest = sorted(scores.curves, key=lambda name: -scores.signs[name])
+    with styled(), replacing(path) as scratch:
+        axes = (figure := new_figure(5.2, 3.6)).subplots()
+        for name, colour in zip(commonest, COLOURS, strict=False):
+            _, precision, recall = curve = scores.curves[name]
+            label = f"{curve.area:.1%} {shortened(name, 30)}"
+            axes.step([0, *recall], [precision[:1].sum(), *precision], color=colour, label=label)
+        axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
+        axes.set_title(shortened(title, 150).replace("; ", ";\n"), fontsize=8)
+        axes.legend(loc="lower left", title="average precision", alignment="left")
+        figure.savefig(scratch, format="png")

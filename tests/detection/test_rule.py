@@ -17,7 +17,7 @@ CATEGORIES = {
 
 
 def scores_of(signs, boxes):
-    """For each scene, the signs as (x1, y1, x2, y2, class), and the boxes with a probability too."""
+    """For each scene, signs as (x1, y1, x2, y2, class), and boxes with a probability too."""
     true = [np.reshape(some, (-1, 5)).astype(int) for some in signs]
     given = [np.reshape(some, (-1, 6)) for some in boxes]
     return BoxScores(
