@@ -19,6 +19,8 @@ def read_class_names(given: object) -> dict[str, str]:
     """Names by label: from pairs, a table of id and name, or a list with one name a line."""
     if isinstance(given, str | Path):
         lines = [line for line in map(clean, text_lines(Path(given))) if line]
+        if not any(re.search(r"[^\W\d]", line) for line in lines):
+            raise DataError(f"{given} has no class names. Write an id and a name on each line.")
         # In a list, a name may hold a comma too, but not on most lines.
         if 2 * sum(bool(re.match(r"\d+ |.*[,;|\t]", line)) for line in lines) <= len(lines):
             return read_class_names(enumerate(lines))

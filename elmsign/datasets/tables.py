@@ -172,7 +172,8 @@ def check_size(path: Path) -> None:
 def _parse(path: Path, content: bytes | None, separator: str, strict: bool) -> Iterator[Row]:
     lines, number = text_lines(path, content), 0
     if separator == " ":  # any run of spaces and tabs; NumPy writes a # before the header
-        lines = (line.strip().removeprefix("# ").replace("\t", " ") for line in lines)
+        lines = (line.strip().removeprefix("# ") for line in lines)
+        lines = (line.replace("\t", " ").replace("\xa0", " ") for line in lines)
     else:  # strict quoting catches a quote that never closes, and must not trip on padding
         lines = (_PADDED_CELL.sub(r"\1", line) if '" ' in line else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
@@ -215,7 +216,7 @@ def read_table(path: Path, content: bytes | None = None) -> Table:
         and not even
         and all(map(is_number, marked))
     ):
-        separator, samples[" "] = " ", spaced
+        separator, samples[" "] = " " if usual > 1 else "\t", spaced
     if not samples[separator]:
         raise DataError(f"{path} has no rows. Export it again.")
     return Table(

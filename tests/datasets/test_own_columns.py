@@ -190,6 +190,14 @@ def test_a_bad_target_or_weight_is_named(written, row, message):
         )
 
 
+def test_a_regression_refuses_a_row_of_totals_and_may_have_one_input(written):
+    table, how = "town,floor area,y\nA,1,2\nB,3,4\n", {"task": "regression", "label_column": "y"}
+    schema = open_own(written(table), **how).schema
+    assert read_inputs(written("floor area\n5\n6\n"), schema).tolist() == [[5], [6]]
+    with pytest.raises(DataError, match="row 4: it is a row of totals"):
+        open_own(written(table + "Total,4,6\n"), **how)
+
+
 def test_prices_are_no_classes_but_many_class_numbers_are(written):
     for prices in (100 * RANDOM.integers(500, 900, N), RANDOM.integers(25, 346, N)):
         with pytest.raises(DataError, match="task: regression"):

@@ -61,7 +61,10 @@ def _read_labels(path: Path, reading: Reading, count: int) -> Answers:
         return file.answers(
             [*file.arrays] if is_bare(file) else file.labels_names(reading), reading
         )
-    if file.separator == " " and len(reading.label_columns) < 2 and not reading.group_column:
+    listed = file.separator == " " or (
+        file.separator and {len(r.cells) for r in file.sample} == {1}
+    )
+    if listed and len(reading.label_columns) < 2 and not reading.group_column:
         lines = [clean(line).strip('"') for line in text_lines(path)]
         # An empty line is a row without a label, unless there are too many for that.
         rows = [(n, [line]) for n, line in enumerate(lines, 1) if line or len(lines) == count]

@@ -1,5 +1,6 @@
 """Pictures whose labels are in a table, such as Roboflow's _classes.csv."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from elmsign.datasets.boxes import picture_finder
-from elmsign.datasets.labels import LABEL_NAMES
+from elmsign.datasets.labels import LABEL_NAMES, class_name
 from elmsign.datasets.own.answers import Answers, texts
 from elmsign.datasets.own.cells import Roles, Sheet, read_cells
 from elmsign.datasets.own.headers import find_columns, numbered
@@ -40,10 +41,11 @@ def _layout(table: Table, find: Callable[[str], str]) -> tuple[Sheet, int]:
         raise DataError(f"{table.path} has no column with the pictures' file names. Add one.")
     if table.names:
         return Sheet(table, Row(0, list(table.names))), column
-    cells = [clean(cell) for cell in table.sample[first - 1].cells] if first else []
-    if sum(map(bool, cells)) < 2 or not any(cells[column : column + 1]):
-        cells = numbered(len(table.sample[first].cells))
-    return Sheet(table, Row(table.sample[first].number - 1, cells)), column
+    for number, cells in reversed(table.sample[:first]):
+        if sum(map(bool, cells)) >= 2 and re.search(r"\w", "".join(cells[column : column + 1])):
+            return Sheet(table, Row(number, list(map(clean, cells)))), column
+    number, cells = table.sample[first]
+    return Sheet(table, Row(number - 1, numbered(len(cells)))), column
 
 
 def _one_hot_labels(
@@ -72,8 +74,12 @@ def _answers(sheet: Sheet, file: int, reading: Reading) -> tuple[Answers, list[s
     labels = find_columns(reading.label_columns, names, path) or usual
     if len(labels) != 1 and not (reading.regression and reading.label_columns):
         data = (row.cells for row in sheet.table.sample if row.number > sheet.header.number)
-        flags = {clean(cell) for cells in data for k in others for cell in cells[k : k + 1]}
-        if flags == {"0", "1"} and not (reading.label_columns or taken.group or taken.weight):
+        flags = {class_name(cell) for cells in data for k in others for cell in cells[k : k + 1]}
+        if (
+            flags <= {"0", "1"}
+            and others
+            and not (reading.label_columns or taken.group or taken.weight)
+        ):
             return _one_hot_labels(sheet, file, others)
         raise UsageError(f"Set label_column to one column of {path}. It has {examples(names, 20)}.")
     roles = Roles.of(sheet, labels, reading)

@@ -166,6 +166,14 @@ def _read(
     cells = read_cells(
         sheet, numeric + roles.numeric, named + roles.text, () if like else {*numeric}
     )
+    # Among classes, the label gives such a row away.
+    first = next(filter(None, cells.last.cells), "")
+    if (reading.regression or not labelled) and key(first).rstrip(":") in (
+        "total",
+        "totals",
+        "grandtotal",
+    ):
+        raise DataError(f"{table.path}, row {cells.last.number}: it is a row of totals. Remove it.")
     answers = (
         roles.answers(cells, reading) if labelled else outside(len(cells.rows)) if outside else None
     )
