@@ -101,7 +101,7 @@ def _label_file(file: ArrayFile | Table, reading: Reading) -> Path | None:
         return Path(reading.label_file)
     like = reading.like
     if isinstance(file, ArrayFile):
-        bare = is_bare(file) and not reading.label_column
+        bare = is_bare(file) and (not reading.label_column or bool(like and not like.answers))
     else:
         bare = like is not None and bool(like.header) and set(like.header).isdisjoint(like.answers)
     for values, labels in _LABEL_FILES.items() if bare else ():
