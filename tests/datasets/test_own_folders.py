@@ -281,6 +281,8 @@ def test_a_pattern_groups_pictures_within_their_class(tmp_path, caplog):
     assert "group_pattern" in caplog.text
     groups = open_own(tmp_path, group_pattern=r"s(\d)_").train.groups
     assert groups.tolist() == [0, 0, 1, 1, 2, 3, 3, 4, 4, 5]
+    like = open_own(tmp_path).schema
+    assert len(set(open_own(tmp_path, group_pattern="(z)", like=like).train.groups)) == 10
     for wrong in ("(", "s", "(z)"):
         with pytest.raises(UsageError, match="group_pattern"):
             open_own(tmp_path, group_pattern=wrong)

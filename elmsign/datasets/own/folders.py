@@ -15,7 +15,7 @@ from elmsign.datasets.own.listed import listed_pictures
 from elmsign.datasets.own.parts import part_of, split_names, split_paths
 from elmsign.datasets.own.scene_folders import Boxed, Signs, find_scenes
 from elmsign.datasets.picture_files import PictureFiles, SignFiles
-from elmsign.datasets.pictures import SUFFIXES, entries, pictures_under
+from elmsign.datasets.pictures import LATER_SUFFIXES, SUFFIXES, entries, files_under, pictures_under
 from elmsign.datasets.rows import Dataset, Reading, Rows, Schema, rows_of
 from elmsign.datasets.tables import clean, examples
 from elmsign.errors import DataError, UsageError
@@ -97,7 +97,12 @@ def _as_released(folder: Path, reading: Reading) -> bool:
     """Whether a model of the first release took the folders in this one for its classes."""
     if not (reading.like and reading.like.released):
         return False
-    names = {class_name(f.name) for f in _subfolders(folder) if pictures_under(f, True)}
+    old = SUFFIXES - LATER_SUFFIXES
+    names = {
+        class_name(f.name)
+        for f in _subfolders(folder)
+        if not old.isdisjoint(p.suffix.lower() for p in files_under(f))
+    }
     return bool(names) and names <= set(reading.like.classes.names)
 
 
@@ -189,7 +194,8 @@ def picture_groups(paths: Sequence[Path], labels: Iterable[object], reading: Rea
             f"`group_pattern` is no regular expression: {error}. Correct it."
         ) from None
     found = [pattern.search(path.name) for path in paths]
-    if not (pattern.groups and any(found)):
+    # Test images may be named in another way.
+    if not pattern.groups or not (any(found) or reading.like):
         raise UsageError(
             f"`group_pattern` needs a group in brackets that matches names such as "
             f"{examples([paths[0].name])}. For sign7_3.png it might be (.*)_."
@@ -273,12 +279,6 @@ def open_folders(folder: Path, reading: Reading) -> Dataset:
     if not (test or reading.like or reading.group_pattern):
         _hint_at_groups(rows, train.paths)
 
-    def tested() -> Rows:
-        # Test images may be named in another way.
-        pattern = reading.group_pattern
-        fits = pattern and any(re.search(pattern, path.name) for path in test[0].paths)
-        return _rows(
-            folder, test[0], schema, reading if fits else replace(reading, group_pattern=None)
-        )
-
-    return Dataset(folder.name, "own", rows, tested if test else None, checksums)
+    testing = replace(reading, like=reading.like or schema)
+    tested = (lambda: _rows(folder, test[0], schema, testing)) if test else None
+    return Dataset(folder.name, "own", rows, tested, checksums)

@@ -47,7 +47,8 @@ def _is_header(first: Row, table: Table, wanted: set[str]) -> bool:
     if names == [str(k) for k in range(len(names))]:
         return True
     over_numbers, recurring = [], []
-    for k, name in enumerate(first.cells):
+    columns = list(enumerate(first.cells))
+    for k, name in columns[:100] + columns[100:][-100:]:
         cells = [
             c for row in below[:50] for c in map(clean, row[k : k + 1]) if c.lower() not in MISSING
         ]
