@@ -1,8 +1,9 @@
-# Three wider ELMs that see each sign differently. See docs/images.md.
+# Four wider ELMs that see each sign differently. See docs/images.md.
 dataset: gtsrb-images
+frames: 15
 features: fields
-banks: [grey, centre, colour]
-augment: 30000
+banks: [fine, tinted, boxed, centre]
+augment: 60000
 mirror: true
 precision: auto
-C: 0.07
+C: 0.1

@@ -139,7 +139,6 @@ BANKS = {
         side=32,
         zoom=0.74,
     ),
-    "inner": Bank((_EDGES, _QUARTERS), side=32, zoom=0.68, aligned=True),
     "tinted": Bank((_TINTS, _QUARTERS), side=32, zoom=0.68, colour=True, aligned=True),
     "boxed": Bank((_EDGES, _QUARTERS), side=32, zoom=0.78),
     "fine": Bank(

@@ -186,7 +186,7 @@ def main() -> None:
     option("--out", type=Path, default=time.strftime("runs/presets-%Y%m%d-%H%M%S"))
     o = parser.parse_args()
     o.out.mkdir(parents=True, exist_ok=True)
-    b = Bench(o.data_dir.resolve(), o.out.resolve(), 9000, 3, o.seeds, [])
+    b = Bench(o.data_dir.resolve(), o.out.resolve(), 9000, 3, o.seeds)
     for name in o.sections:
         SECTIONS[name](b, o.presets)
 
