@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from elmsign.estimator import ELMRegressor as ELMRegressor
     from elmsign.estimator import ELMTransformer as ELMTransformer
     from elmsign.model import Model as Model
+    from elmsign.runs.detect import detect as detect
     from elmsign.runs.folder import load as load
     from elmsign.runs.train import train as train
     from elmsign.scoring.evaluate import evaluate as evaluate
@@ -35,6 +36,7 @@ _HOMES = {
     "train": "runs.train",
     "evaluate": "scoring.evaluate",
     "sweep": "sweeps",
+    "detect": "runs.detect",
     "load": "runs.folder",
     "ELMClassifier": "estimator",
     "ELMEmbedding": "estimator",

@@ -23,6 +23,7 @@ COMMANDS = {
     "inspect": "inspect",
     "eval": "evaluate",
     "predict": "predict",
+    "detect": "detect",
     "sweep": "sweep",
     "compare": "compare",
     "report": "report",

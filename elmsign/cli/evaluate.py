@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from elmsign.cli import options
+from elmsign.cli.detect import classifier_option
 
 GATE_FAILED = 1
 
@@ -45,6 +46,7 @@ def gate(flag: str, value: str, meaning: str, kind: Any = str) -> Any:
 @click.option("--predictions", type=options.PATH, help="Score this file from another model.")
 @click.option("--dataset", metavar="NAME", help="The data set that --predictions is for.")
 @click.option("--label-column", metavar="NAME", help="The labels, if --dataset is a table.")
+@classifier_option
 @options.data_dir_option
 @options.runs_dir_option
 def command(
@@ -59,6 +61,7 @@ def command(
     predictions: Path | None,
     dataset: str | None,
     label_column: str | None,
+    classifier: Path | None,
     data_dir: Path,
     runs_dir: Path,
     **limits: tuple[Any, ...],
@@ -86,7 +89,10 @@ def command(
             runs_dir=runs_dir,
             gates=gates,
             robustness=pictures,
+            classifier=classifier,
         )
+    elif classifier:
+        raise click.UsageError("--classifier names the boxes of a RUN, not those of --predictions.")
     elif out is None or data or bool(dataset) == bool(run):
         raise click.UsageError("--predictions needs --out, and either --dataset or a RUN.")
     else:

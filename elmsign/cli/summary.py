@@ -25,7 +25,7 @@ def describe(result: Evaluation) -> str:
         if seen
         else ["unknown: this older run cannot tell which rows it was trained on"]
         * (seen is None and bool(m["engine"])),
-        **(_regression(m) if m["task"] == "regression" else _classification(m, result.scores)),
+        **_figures(m, result.scores),
         "Robustness": wrap(result.robustness.summary, 84) if result.robustness else [],
         "Files": [str(result.folder)],
     }
@@ -34,6 +34,14 @@ def describe(result: Evaluation) -> str:
         for title, lines in sections.items()
         for number, line in enumerate(lines)
     )
+
+
+def _figures(m: dict[str, Any], scores: Any) -> dict[str, list[str]]:
+    if m["task"] == "detection":
+        from elmsign.scoring.detection import summary
+
+        return summary(m)
+    return _regression(m) if m["task"] == "regression" else _classification(m, scores)
 
 
 def _regression(m: dict[str, Any]) -> dict[str, list[str]]:

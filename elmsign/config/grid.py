@@ -110,6 +110,8 @@ def _cell(keys: tuple[str, ...], listed: Axes, config: Config) -> Cell:
                 "A sweep keeps no models, so it cannot learn online. "
                 "Remove `keep_statistics` and `continue_from`."
             )
+        if config.task == "detection":
+            raise UsageError("A sweep fits no detectors. Run elmsign train for each setting.")
         return Cell(point, checked(rules.without_foreign_keys(config)))
 
 

@@ -162,6 +162,8 @@ def typed(values: Mapping[str, Any], where: object = "config") -> Config:
 
 def checked(c: Config) -> Config:
     """Refuse what cannot work, as far as that shows without the data."""
+    if c.task == "detection":  # it reads few of the keys, and runs/detector.py refuses the others
+        return c
     if c.forget and not c.continue_from:
         raise UsageError(
             "`forget` applies to an earlier run's rows. "
@@ -190,6 +192,10 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
     named = [os.fspath(source)] if isinstance(source, str | os.PathLike) else []
     where = " with ".join(named + ["--set"] * bool(overrides)) or "config"
     return checked(typed(read_settings(source, overrides or {}), where))
+
+
+def is_detection(source: ConfigSource, overrides: Mapping[str, Any]) -> bool:
+    return str(read_settings(source, overrides).get("task")).strip().lower() == "detection"
 
 
 def as_settings(config: Config) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from elmsign.datasets.catalog import BUILT_IN
 from elmsign.datasets.gtsrb import GTSRB
 from elmsign.errors import UsageError
 from elmsign.files import PathLike, write_text
+from elmsign.report import detection
 from elmsign.report.curves import run_curve
 from elmsign.report.images import PAGE_BYTES
 from elmsign.report.run import run_section
@@ -51,7 +52,12 @@ def report(
     path = _target(out, folders)
     swept = [folder for folder in folders if (folder / sweep_folder.RECORD).exists()]
     sweeps = [sweep_section(*pair) for pair in zip(short_names(swept), swept, strict=True)]
-    results = open_results([f for f in folders if f not in swept], data_dir, runs_dir)
+    boxed = [folder for folder in folders if detection.holds_boxes(folder)]
+    detectors = [
+        detection.section(name, folder, runs.data_folder(data_dir))
+        for name, folder in zip(short_names(boxed), boxed, strict=True)
+    ]
+    results = open_results([f for f in folders if f not in swept + boxed], data_dir, runs_dir)
     groups: list[list[Result]] = [[] for _ in results]
     for r in results:
         fitting = (g for g in groups if all(same_rows(vars(o.metrics), vars(r.metrics)) for o in g))
@@ -65,7 +71,8 @@ def report(
         if thesis:
             write_thesis(Path(thesis), sections, sweeps, comparisons)
     page = _render(
-        names=[section["name"] for section in (*sections, *sweeps)],
+        names=[section["name"] for section in (*sections, *sweeps, *detectors)],
+        detectors=detectors,
         comparisons=comparisons,
         row_sets=[[result.name for result in group] for group in groups if group],
         sweeps=sweeps,

@@ -38,6 +38,9 @@ EVAL_FILES = (
     "confusion_matrix.csv",
     "confusion_matrix_normalized.csv",
     *(f"robustness.{ending}" for ending in ("csv", "json", "png", "pdf")),
+    "misses.csv",
+    "precision_recall.csv",
+    "precision_recall.png",
     REPORT,
 )
 EVAL_PREFIX = "eval-"
@@ -64,6 +67,8 @@ class Run:
             return stored_config(self.record["config"], RECORD)
 
     def model(self) -> Model:
+        if self.record["config"].get("task") == "detection":
+            raise UsageError(f"{self.folder} is a detector, so use it with elmsign detect.")
         return load_model(self.folder / MODEL, self.record["model_fingerprint"])
 
 

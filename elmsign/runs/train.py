@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from elmsign import machine
-from elmsign.config.loading import ConfigSource, as_settings, as_yaml
+from elmsign.config.loading import ConfigSource, as_settings, as_yaml, is_detection, load_config
 from elmsign.datasets.rows import marks, origin_of
 from elmsign.engines import native
 from elmsign.errors import UsageError
@@ -46,6 +46,14 @@ def train(
     runs.withdraw_default()
     if out is not None:
         target.check_target(Path(out), overwrite or resume)
+    if is_detection(config, settings):
+        from elmsign.runs.detector import prepare_scenes, train_detector
+
+        if scheduler:
+            raise UsageError("A detector trains on one machine. Run it without --scheduler.")
+        c = load_config(config, settings)
+        split = prepare_scenes(c, runs.data_folder(data_dir))
+        return train_detector(c, split, out, runs.runs_folder(runs_dir), overwrite, resume)
     job = prepare(config, settings, data_dir, runs_dir)
     data, earlier, c = job.data, job.earlier, job.data.config
     if (resume or scheduler) and c.dual_only:

@@ -63,6 +63,7 @@ def evaluate(
     runs_dir: PathLike | None = None,
     gates: Gates = NO_GATES,
     robustness: int = 0,
+    classifier: PathLike | None = None,
 ) -> Evaluation:
     """Score a run on its test rows, or on `data`. The default run is the last from here.
 
@@ -71,9 +72,16 @@ def evaluate(
     opened, shelf = runs.open_run(run, runs_dir), Shelf(runs.data_folder(data_dir))
     gates.check_task(opened.config.task)
     other = None if data is None else dataset_name(data, "--data")
-    folder = Path(out) if out else opened.folder / _subfolder(other)
-    if out and (other or folder.resolve() != opened.folder.resolve()):
+    folder = Path(out) if out else opened.folder / _subfolder(other, classifier)
+    if out and (other or classifier or folder.resolve() != opened.folder.resolve()):
         check_out(folder)
+    if classifier or opened.config.task == "detection":
+        from elmsign.scoring.detection import score_run
+
+        if robustness:
+            raise UsageError("--robustness is for classifiers of pictures. Remove it.")
+        namer = runs.open_run(classifier, runs_dir) if classifier else None
+        return score_run(opened, other, runs.data_folder(data_dir), folder, gates, namer)
     model = opened.model()
     scored = scored_rows(opened, model, shelf, other)
     rows = scored.for_model(model.schema, model.inputs)
@@ -145,17 +153,22 @@ def evaluate_predictions(
 ) -> Evaluation:
     """Score another model's output, on a data set's test rows or on those of a run."""
     from elmsign.datasets.predictions import match_predictions
+    from elmsign.scoring.detection import is_about_boxes, score_file
 
     check_out(out)
     if file.resolve().parent == out.resolve() and file.name in runs.EVAL_FILES:
         raise UsageError(f"The results would overwrite {file}. Choose another --out.")
     if dataset is not None:
         name = dataset_name(dataset, "--dataset")
+        if gates.min_map is not None or is_about_boxes(file, name):
+            return score_file(file, None, name, runs.data_folder(data_dir), out, gates)
         config = Config(dataset=name, label_column=label_column)
         scored = open_other(config, Shelf(runs.data_folder(data_dir)), name)
         scored = replace(scored, on="test") if scored.dataset.test else scored
     else:
         opened = runs.open_run(run, runs_dir)
+        if opened.config.task == "detection":
+            return score_file(file, opened, None, runs.data_folder(data_dir), out, gates)
         scored = scored_rows(opened, opened.model(), runs.data_folder(data_dir))
     if scored.rows.targets is not None:
         raise UsageError("--predictions scores classes and boxes, and this data is a regression's.")
@@ -176,7 +189,9 @@ def evaluate_predictions(
         return _finish(out, scored, groups, scores, columns, about, gates, baseline)
 
 
-def _subfolder(dataset: str | None) -> str:
+def _subfolder(dataset: str | None, classifier: PathLike | None = None) -> str:
+    if classifier:
+        return _subfolder(f"{dataset or ''}/named by {Path(classifier).resolve().name}")
     if dataset is None:
         return ""
     label = runs.label(dataset)

@@ -11,7 +11,9 @@ from elmsign.scoring.metrics import Table
 
 _BEGINNINGS = {
     runs.METRICS: rb'(?s).*"test_fingerprint"',
-    runs.PREDICTIONS: rb"file,true[^\n]*,predicted",
+    runs.PREDICTIONS: rb"file,(true[^\n]*,predicted|x1,[^\n]*,outcome)",
+    "misses.csv": rb"file,x1,",
+    "precision_recall.csv": rb"category,probability,",
     runs.COMPETITION: rb"\d+\.ppm; \d",
     "per_class_accuracy.csv": rb"class_id,name,support,correct,",
     "group_accuracy.csv": rb"group,support,correct,",
