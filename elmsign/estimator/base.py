@@ -37,9 +37,12 @@ class Base(BaseEstimator):
         The random weights lie between minus and plus this. It also narrows Gaussian nodes.
     scale : str
         "range" and "standard" centre each column, and divide it by its range or its deviation.
-        "length" is "standard", shrunk so that a row is about 2 long. Or "center", or "none".
+        "length" is "standard", shrunk so that a row is about 2 long. "contrast" is for pixels:
+        it takes square roots, and standardizes each row. Or "center", or "none".
     layers : sequence of int
         The widths of ELM autoencoders below the hidden layer.
+    layer_ridge : float
+        Their penalty. A larger one leaves less of the inputs' weak directions.
     threads : int or None
         None uses as many as BLAS may.
     random_state : int, RandomState or None
@@ -52,6 +55,7 @@ class Base(BaseEstimator):
     weight_scale: float = 1.0
     scale: str = "range"
     layers: tuple[int, ...] = ()
+    layer_ridge: float = 0.5
     threads: int | None = None
     random_state: Any = 0
 

@@ -194,13 +194,14 @@ def fit_encoder(rows: Rows, plan: Plan, number: int, seed: int, regress: Regress
         limits, values = _limits(rows), _telling_rows(rows, seed)
         gaussian = fit_gaussian(values if limits is None else np.clip(values, *limits))
     chunks = chunks_of(np.arange(len(rows)))
-    if c.scale != "none":
+    if c.scale not in ("none", "contrast"):
         raw = Encoder(extractor, None, "float64", gaussian=gaussian, limits=limits)
         scaling = scaling_of(str(c.scale), Feed.plain(rows, raw).read, chunks, rows.weights)
     T = rows.targets
     targets = None if T is None else scaling_of("standard", T.__getitem__, chunks, rows.weights)
     dtype = "float64" if plan.engine.precision == "float64" else "float32"
-    return Encoder(extractor, scaling, dtype, targets, gaussian, c.nodes.by_distance, limits)
+    encoder = Encoder(extractor, scaling, dtype, targets, gaussian, c.nodes.by_distance, limits)
+    return replace(encoder, contrast=c.scale == "contrast")
 
 
 def make_feed(

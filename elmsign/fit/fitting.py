@@ -92,7 +92,7 @@ def encoder_for(rows: Rows, plan: Plan, member: int) -> Encoder:
     """All that lies below the hidden layer. It reads no label."""
     seed = seed_of(plan.settings, member)
     encoder = fit_encoder(rows, plan, member, seed, regress)
-    return stacked(Feed.plain(rows, encoder), plan.settings.layers, seed)
+    return stacked(Feed.plain(rows, encoder), plan.settings, seed)
 
 
 def regress(H: Array, T: Array, ridge: float) -> tuple[Array, Array]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from elmsign.datasets.rows import Rows
+from elmsign.elm.contrast import unit_contrast
 from elmsign.elm.hidden import Drawing, draw_layer
 from elmsign.fit.scales import scaling_of
 from elmsign.fit.settings import Settings
@@ -22,7 +23,10 @@ def survives_rounding(rows: Rows, c: Settings) -> bool:
         return True
     X = np.nan_to_num(rows.read(slice(None, None, -(-len(rows) // PROBED_ROWS))).astype(float))
     X = np.unique(X, axis=0)
-    X = X if c.scale == "none" else scaling_of(str(c.scale), X.__getitem__, [np.arange(len(X))])(X)
+    if c.scale == "contrast":
+        X = unit_contrast(X)
+    elif c.scale != "none":
+        X = scaling_of(str(c.scale), X.__getitem__, [np.arange(len(X))])(X)
     drawing = Drawing(X.shape[1], PROBED_NODES, c.seed, c.weight_scale, sample=lambda n: X[:n])
     H = draw_layer(c.layer, drawing)(X)
     step = np.ptp(c.nodes.bounds) / 63

@@ -89,9 +89,9 @@ class Settings(BaseModel):
     augment: Annotated[int, Field(ge=0, le=10**7), WORD] = key(0, "a count up to 10,000,000")
     mirror: bool = key(False, "true or false")
     views: Annotated[int, Field(ge=1, le=MAX_VIEWS)] = key(1, f"a count from 1 to {MAX_VIEWS}")
-    scale: Annotated[Literal["none", "center", "range", "standard", "length"] | None, WORD] = key(
-        None, "none, center, range, standard or length"
-    )
+    scale: Annotated[
+        Literal["none", "center", "range", "standard", "length", "contrast"] | None, WORD
+    ] = key(None, "none, center, range, standard, length or contrast")
 
     method: Annotated[str, _name_in(METHODS)] = key("elm", "the name of a method")
     hidden: Annotated[Count | Literal["input"], WORD] = key(2000, "a whole number from 1, or input")
@@ -110,6 +110,7 @@ class Settings(BaseModel):
         "inverse", "inverse, golden or none"
     )
     layers: Annotated[tuple[Count, ...], BeforeValidator(_widths)] = key((), "a list of widths")
+    layer_ridge: Positive = key(0.5, "a number above 0")
     validation: Annotated[Literal["holdout", "loo"], WORD] = key("holdout", "holdout or loo")
     labelled: Annotated[Count | None, OPTIONAL] = key(None, "a whole number from 1")
     neighbours: Count = key(10, "a whole number from 1")

@@ -9,34 +9,40 @@ from elmsign.elm.hidden import Layer, by_name, named_layer
 from elmsign.elm.scaling import Scaling
 from elmsign.elm.statistics import Statistics
 from elmsign.engines.choice import Engine
+from elmsign.errors import SingularError
 from elmsign.fit.feed import Feed, chunks_of
 from elmsign.fit.plan import CHUNK_ROWS
 from elmsign.fit.scales import ROW_LENGTH
+from elmsign.fit.settings import Settings
 from elmsign.model.member import Encoder
 
 SPREAD = 0.5
 """The deviation of tanh's argument: bent, but far from saturated."""
-RIDGE = 0.5
-"""As a share of the scatter's mean diagonal. Directions with far less variance fade out."""
 
 
-def stacked(feed: Feed, widths: tuple[int, ...], seed: int) -> Encoder:
+def stacked(feed: Feed, c: Settings, seed: int) -> Encoder:
     """The feed's encoder with these layers on top. Each takes one pass over the rows."""
-    for depth, width in enumerate(widths):
-        layer = autoencoder(feed, width, np.random.default_rng([seed, 3, depth]))
+    for depth, width in enumerate(c.layers):
+        layer = autoencoder(feed, width, c.layer_ridge, np.random.default_rng([seed, 3, depth]))
         feed = replace(feed, encoder=replace(feed.encoder, layers=(*feed.encoder.layers, layer)))
     return feed.encoder
 
 
-def autoencoder(feed: Feed, width: int, rng: np.random.Generator) -> Layer:
-    """tanh(Xβᵀ), where β gives X back from orthogonal random nodes."""
+def autoencoder(feed: Feed, width: int, ridge: float, rng: np.random.Generator) -> Layer:
+    """tanh(Xβᵀ), where β gives X back from orthogonal random nodes.
+
+    `ridge` is a multiple of the nodes' mean scatter. Directions with far less of it fade out.
+    """
     sample = feed.sample(CHUNK_ROWS)
     standard = Scaling(sample.mean(axis=0), np.sqrt(sample.var(axis=0).mean()) or np.ones(()))
     W = by_name(orthogonal(sample.shape[1], width, rng), feed.columns)
     s = Statistics(_tanh(W, sample, SPREAD), len(W), Engine(feed.encoder.dtype), False, True)
     for chunk in chunks_of(np.arange(len(feed))):
         s.add(X := feed.read(chunk), standard(X))
-    beta = s.H.sums.solve(RIDGE * (s.H.variation or 1), s.H.centred_cross)
+    try:
+        beta = s.H.sums.solve(ridge * (s.H.variation or 1), s.H.centred_cross)
+    except np.linalg.LinAlgError:
+        raise SingularError("An autoencoder's system is singular. Raise `layer_ridge`.") from None
     return _tanh(beta.T, sample, min(SPREAD, ROW_LENGTH / width**0.5))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from elmsign.arrays import Array, Arrays, prefixed, unprefixed
+from elmsign.elm.contrast import unit_contrast
 from elmsign.elm.hidden import Layer, load_layer
 from elmsign.elm.missing import Gaussian
 from elmsign.elm.readout import Readout
@@ -29,16 +30,18 @@ class Encoder:
     """(2, D), to which the columns that had wild cells are held."""
     layers: tuple[Layer, ...] = ()
     """Autoencoders, from the lowest."""
+    contrast: bool = False
+    """Whether each row is scaled by its own values."""
 
     def __call__(self, values: Array, warps: Array | None = None) -> Array:
         X, variance = self.extractor(values, warps) if self.extractor else values, None
         X = X if self.limits is None else np.clip(X, *self.limits)
         if self.gaussian and np.isnan(X).any():
             X, variance = self.gaussian.fill(X)
-        X = self.scaling(X) if self.scaling else X
+        X = self.scaling(X) if self.scaling else unit_contrast(X) if self.contrast else X
         for layer in self.layers:
             X = layer(np.asarray(X, self.dtype))
-        if self.doubts and variance is not None and not self.layers:
+        if self.doubts and variance is not None and not (self.layers or self.contrast):
             divisor = self.scaling.divisor if self.scaling else 1
             X = np.column_stack([X, (variance / divisor**2).sum(axis=1)])
         return np.ascontiguousarray(X, self.dtype)
@@ -67,6 +70,7 @@ class Member:
         arrays |= vars(e.scaling) if e.scaling else {}
         arrays |= prefixed("targets", vars(e.targets) if e.targets else {})
         arrays |= {} if e.limits is None else {"limits": e.limits}
+        arrays |= {"contrast": np.array(True)} if e.contrast else {}
         gaussian = vars(e.gaussian) if e.gaussian else {}
         arrays |= prefixed("gaussian", {k: v for k, v in gaussian.items() if v is not None})
         for depth, layer in enumerate(e.layers):
@@ -87,5 +91,6 @@ def load_member(arrays: Arrays) -> Member:
         layer.nodes.by_distance,
         arrays.get("limits"),
         tuple(load_layer(unprefixed(f"layers.{k}", arrays), 0) for k in range(depth)),
+        "contrast" in arrays,
     )
     return Member(encoder, layer, Readout(arrays["beta"], arrays["bias"]))

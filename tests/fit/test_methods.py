@@ -206,17 +206,23 @@ def test_linear_gaussian_and_mixed_nodes():
     close(mixed(NEW), np.c_[NEW, expit(NEW @ W[:, 4:17] + b[4:17]), bumps])
 
 
+def test_contrast_scales_each_row_by_itself():
+    encoder, Z = member(LABELLED, scale="contrast", C=1).encoder, np.sqrt(abs(NEW)) * np.sign(NEW)
+    close(encoder(NEW), (Z - Z.mean(1, keepdims=True)) / Z.std(1, keepdims=True) / 2, 1e-5)
+    close(encoder(np.full((1, 4), 0.1)), 0)
+
+
 def test_layers_are_autoencoders_summed_in_chunks(monkeypatch):
     drawn, draw = [], stacked.orthogonal
     monkeypatch.setattr(stacked, "orthogonal", lambda *a: drawn.append(draw(*a)) or drawn[-1])
     monkeypatch.setattr("elmsign.fit.feed.CHUNK_ROWS", 25)
-    m, Z = member(LABELLED, layers=[25, 3], C=2), np.r_[X, NEW]
+    m, Z = member(LABELLED, layers=[25, 3], layer_ridge=0.3, C=2), np.r_[X, NEW]
     for W, spread in zip(drawn, (0.4, 0.5), strict=True):
         close(np.linalg.svd(W)[1], 1)
         Z = Z - Z[:60].mean(axis=0)
         A = np.tanh(0.5 * Z[:60] @ W / np.std(Z[:60] @ W))
         A -= A.mean(axis=0)
-        penalty = stacked.RIDGE * np.sum(A**2) / A.shape[1] * np.eye(A.shape[1])
+        penalty = 0.3 * np.sum(A**2) / A.shape[1] * np.eye(A.shape[1])
         Z = Z @ np.linalg.solve(A.T @ A + penalty, A.T @ Z[:60]).T
         Z = np.tanh(spread * Z / Z[:60].std())
     H = m.layer(Z)

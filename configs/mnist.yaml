@@ -1,0 +1,6 @@
+# Three ELMs on the receptive fields that serve for signs. See docs/library.md.
+dataset: mnist
+features: fields
+banks: [grey, centre, plain+plain+plain]
+precision: auto
+C: 1
