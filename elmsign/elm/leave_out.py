@@ -28,10 +28,12 @@ def left_out(Z: Array, d: Array, r: Array, batches: list[Array], base: float = 1
     e = np.empty_like(r)
     for rows in batches:
         Zg, size = Z[rows], rows.shape[1]
-        right = (Zg * d).mT
-        if size <= len(d):
-            e[rows] = np.linalg.solve(base * np.eye(size) + Zg @ right, r[rows])
+        if size == 1:
+            e[rows] = r[rows] / (base + np.square(Zg[:, 0]) @ d)[:, None, None]
+        elif size <= len(d):
+            e[rows] = np.linalg.solve(base * np.eye(size) + Zg * d @ Zg.mT, r[rows])
         else:  # Woodbury's formula, since a group may have far more rows than there are nodes
+            right = (Zg * d).mT
             inner = np.linalg.solve(base * np.eye(len(d)) + right @ Zg, right @ r[rows])
             e[rows] = (r[rows] - Zg @ inner) / base
     return e

@@ -39,6 +39,8 @@ def _conditionals(Z: Array, gaps: Array, precision: Array) -> Iterator[tuple[Arr
 
     Z is centred, and 0 in the gaps.
     """
+    if not gaps.any():
+        return
     pull, counts = Z @ precision, gaps.sum(axis=1)
     for k in np.unique(counts[counts > 0]):
         alike = np.flatnonzero(counts == k)
@@ -51,7 +53,8 @@ def _conditionals(Z: Array, gaps: Array, precision: Array) -> Iterator[tuple[Arr
 
 def fit_gaussian(X: Array) -> Gaussian:
     """By expectation maximization. A column without any value counts as 0."""
-    X = np.where(np.isnan(X).all(axis=0), 0, X.astype(float))
+    X = np.array(X, float, order="F")  # in which a narrow table's columns add up fast
+    X[:, np.isnan(X).all(axis=0)] = 0
     gaps, (N, D) = np.isnan(X), X.shape
     centre, deviation = X.mean(0, where=~gaps), X.std(0, where=~gaps)
     # A constant column must stay constant, and the rounding of its mean is no deviation.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.elm.leave_out import ROWS_AT_ONCE, left_out
+from elmsign.elm.leave_out import left_out
 
 DEPENDENT = 1e-9
 """A node is of no use where the earlier ones explain all but this share of its variance."""
@@ -44,20 +44,14 @@ def best_length(Q: Array, z: Array, T: Array, batches: list[Array]) -> int:
 
     Single rows try every k from 2. Groups take a solve for each, so they try some.
     """
-    lengths, press = np.arange(2, len(z) + 1), np.zeros(len(z))
+    press = np.full(len(z) + 1, np.inf)
     if all(rows.shape[1] == 1 for rows in batches):
-        for start in range(0, len(Q), ROWS_AT_ONCE):
-            q, targets = Q[start : start + ROWS_AT_ONCE], T[start : start + ROWS_AT_ONCE]
-            room = np.maximum(1 - np.cumsum(q * q, axis=1), DEPENDENT)
-            for t, weights in zip(targets.T, z.T, strict=True):
-                e = (np.cumsum(q * weights, axis=1) - t[:, None]) / room
-                press += np.einsum("ij,ij->j", e, e)
+        r, room = T.T.copy(), np.ones(len(T))
+        for k, q in enumerate(Q.T, 1):
+            r -= z[k - 1, :, None] * q
+            room -= q * q
+            press[k] = np.vdot(e := r / room, e)
     else:
-        lengths = np.unique(np.geomspace(2, len(z), GROUP_LENGTHS).round().astype(int))
-        for k in lengths:
-            press[k - 1] = np.sum(residuals(Q[:, :k], z[:k], T, batches) ** 2)
-    return int(lengths[press[lengths - 1].argmin()])
-
-
-def residuals(Q: Array, z: Array, T: Array, batches: list[Array]) -> Array:
-    return left_out(Q, -np.ones(len(z)), T - Q @ z, batches)
+        for k in np.unique(np.geomspace(2, len(z), GROUP_LENGTHS).round().astype(int)):
+            press[k] = np.sum(left_out(Q[:, :k], -np.ones(k), T - Q[:, :k] @ z[:k], batches) ** 2)
+    return 2 + int(press[2:].argmin())

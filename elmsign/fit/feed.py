@@ -208,7 +208,9 @@ def make_feed(
     rows: Rows, plan: Plan, encoder: Encoder, seed: int, seen: Array | None = None
 ) -> Feed:
     c = plan.settings
-    folds, warps = fold_numbers(rows, FOLDS, c.seed), None
+    # Leave-one-out holds every row out in its turn, which needs no dealing.
+    folds = np.zeros(len(rows), int) if c.leaves_out else fold_numbers(rows, FOLDS, c.seed)
+    warps = None
     if seen is not None:
         folds[np.isin(rows.groups, rows.groups[seen])] = NEVER_HELD
     if c.augment:

@@ -197,6 +197,9 @@ class _Pass:
         if isinstance(problem, Primal):
             observer.resumed_rows += problem.follow(number, saved, first.arrays)
         del saved
+        if isinstance(problem, Pruned):
+            with observer.phase("choice", 0):
+                problem.prune(plan.settings.C)
         self._choose(problem, solvings)
         if isinstance(problem, Primal):
             statistics = problem.advance()
@@ -230,7 +233,7 @@ class _Pass:
         trials = leave_out(problem) if c.leaves_out and not c.formula.prunes else problem.trials()
         labels, weights = feed.y(trials.rows), feed.weights_of(trials.rows)
         # A few rows give a noisy count of errors, so there the walk looks one step further.
-        patience = 1 if len(folds) == 1 or c.formula.prunes else 2
+        patience = 1 if len(folds) == 1 and c.validation != "loo" else 2
         for k, s in waiting.items():
             free, outputs = s.request.free, partial(trials.outputs, s.request.method)
             with self.observer.phase("choice", k):

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import scipy.linalg
 
 from elmsign.arrays import Array
+from elmsign.elm.hidden import Layer
 from elmsign.elm.leave_out import batches_of, left_out
 from elmsign.elm.methods import Method, Parameters
 from elmsign.elm.solvers import targets
+from elmsign.elm.statistics import Moments
 from elmsign.fit.feed import Feed
-from elmsign.fit.plan import FOLDS
 from elmsign.fit.problems import Dual, Primal, Trials
 from elmsign.machine import in_parallel, using_threads
 
@@ -43,50 +45,65 @@ class Groups:
 
     @cached_property
     def scored(self) -> Array:
-        """Those that a fold could hold. So jittered copies leave with their row, unscored."""
-        held = np.concatenate([self.feed.held_out(fold) for fold in range(FOLDS)])
-        return np.isin(self.rows, held)
+        """A row's jittered copies leave with it, but are not scored."""
+        return np.isin(self.rows, self.feed.held_out(0))
 
     def outputs(self, weighted_residuals: Array) -> Array:
         return (self.T - weighted_residuals / self.root)[self.scored]
 
+    def nodes(
+        self,
+        layer: Layer,
+        mean: Array,
+        bias: bool,
+        V: Array | None = None,
+        order: Literal["C", "F"] = "C",
+    ) -> Array:
+        """The weighted rows of (H − mean)V, after a column of ones if there is a `bias`."""
+        Z = np.empty((len(self.rows), bias + layer.width), order=order)
+        Z[:, :bias] = self.root
 
-def leave_out(problem: Primal | Dual) -> Trials:
-    return _primal(problem) if isinstance(problem, Primal) else _dual(problem)
+        def fill(part: slice) -> None:
+            H = layer(self.feed.read(self.rows[part])) - mean
+            np.multiply(H if V is None else H @ V, self.root[part], out=Z[part, bias:])
+
+        in_parallel(fill, len(Z), 512)
+        return Z
 
 
-def _eigen(A: Array) -> tuple[Array, Array]:
+def eigen(A: Array) -> tuple[Array, Array]:
     with using_threads(None, in_blas=len(A) >= 2000):
         values, vectors = scipy.linalg.eigh(A, driver="evd")
     return values.clip(min=0), vectors
 
 
-def _primal(problem: Primal) -> Trials:
-    groups, H = Groups(problem.feed, problem.most_held_out), problem.advance().H
-    values, V = _eigen(H.gram)
-    z = V.T @ H.cross
-    Z = np.ones((len(groups.rows), len(V) + H.centred))
+def ridge_trials(groups: Groups, Z: Array, values: Array, z: Array, H: Moments) -> Trials:
+    """For orthogonal nodes with these sums of squares, and z = ZᵀT.
 
-    def rotate(part: slice) -> None:
-        hidden = problem.layer(problem.feed.read(groups.rows[part]))
-        Z[part, : len(V)] = (hidden - (H.mean - H.origin)) @ V
-
-    in_parallel(rotate, len(Z), 256)
-    Z *= groups.root
-    if H.centred:  # The free bias is one more node, which has no penalty.
-        z = np.vstack([z, H.target_sums])
+    If Z has one more column in front, that is a free bias: a node without a penalty.
+    """
+    z = np.vstack([H.target_sums, z])[-Z.shape[1] :]
 
     def outputs(method: Method, p: Parameters) -> Array:
-        d = 1 / np.append(values + 1 / p.C, H.rows)[: len(z)]
+        d = 1 / np.append(H.rows, values + 1 / p.C)[-len(z) :]
         r = groups.root * groups.T - Z @ (d[:, None] * z)
         return groups.outputs(left_out(Z, -d, r, groups.batches))
 
     return Trials(groups.rows[groups.scored], outputs)
 
 
+def leave_out(problem: Primal | Dual) -> Trials:
+    if isinstance(problem, Dual):
+        return _dual(problem)
+    groups, H = Groups(problem.feed, problem.most_held_out), problem.advance().H
+    values, V = eigen(H.gram)
+    Z = groups.nodes(problem.layer, H.mean - H.origin, H.centred, V)
+    return ridge_trials(groups, Z, values, V.T @ H.cross, H)
+
+
 def _dual(problem: Dual) -> Trials:
     root = (groups := Groups(problem.feed, len(problem.feed))).root
-    values, U = _eigen(root * problem.K * root.T)
+    values, U = eigen(root * problem.K * root.T)
     if problem.layer.W is None:  # The free bias takes up all that is constant.
         U -= root @ (root.T @ U) / np.sum(root**2)
     z = U.T @ (root * groups.T)

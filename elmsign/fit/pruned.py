@@ -1,17 +1,14 @@
 """`method: pruned` (OP-ELM): the leading nodes of a ranking, as many as leave-one-out likes."""
 
-from functools import cache, cached_property
-
 import numpy as np
-import scipy.linalg
+from scipy.linalg import blas, block_diag, cholesky, lapack, solve_triangular
 
-from elmsign.arrays import Array
 from elmsign.elm import pruning
 from elmsign.elm.methods import Parameters
 from elmsign.elm.readout import Readout
-from elmsign.elm.search import Request
-from elmsign.fit.feed import chunks_of
-from elmsign.fit.leave_out import Groups
+from elmsign.elm.search import DEFAULT_RIDGE, Request
+from elmsign.errors import DataError
+from elmsign.fit.leave_out import Groups, eigen, ridge_trials
 from elmsign.fit.problems import Primal, Trials
 from elmsign.progress import log
 
@@ -19,47 +16,31 @@ from elmsign.progress import log
 class Pruned(Primal):
     """The sums are the usual ones. A few nodes cannot make up a constant, so the bias is free."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.groups = Groups(self.feed, self.most_held_out)
-        self._best = cache(self._best_at)
-
-    @cached_property
-    def order(self) -> Array:
-        H = self.advance().H
-        return pruning.ranked(H.scatter, H.centred_cross)
-
-    @cached_property
-    def _nodes(self) -> Array:
-        """A constant and then the ranked nodes less their means, for the rows to leave out."""
-        layer, rows = self.layer.take(self.order), self.groups.rows
-        Z, mean = np.ones((len(rows), 1 + layer.width)), self.statistics.H.mean[self.order]
-        for part in chunks_of(np.arange(len(rows))):
-            Z[part, 1:] = layer(self.feed.read(rows[part])) - mean
-        Z *= self.groups.root
-        return Z
-
-    def _best_at(self, C: float) -> tuple[Array, Array]:
-        """The bias and β for the best number of nodes, and the outputs for rows left out."""
-        Z, H, order, groups = self._nodes, self.statistics.H, self.order, self.groups
-        penalized = H.scatter[np.ix_(order, order)] + np.eye(len(order)) / C
+    def prune(self, C: float | str) -> None:
+        """Cut `layer` down. With `C: auto` that comes first, with hardly any penalty."""
+        H, self.groups = self.advance().H, Groups(self.feed, self.most_held_out)
+        if not H.scatter.diagonal().any():
+            raise DataError("All training rows have the same inputs, so no node tells them apart.")
+        order = pruning.ranked(H.scatter, H.centred_cross)
+        Z = self.groups.nodes(self.layer.take(order), H.mean[order], bias=True, order="F")
+        least = DEFAULT_RIDGE * H.scatter.diagonal().mean()
+        ridge = np.eye(len(order)) * (least if isinstance(C, str) else max(1 / C, least))
         # In ranked order, one triangular factor holds that of every length in its corner.
-        R = scipy.linalg.cholesky(scipy.linalg.block_diag(H.rows, penalized), check_finite=False)
-        inverse = scipy.linalg.lapack.dtrtri(R)[0]
-        Q, z = Z @ inverse, inverse.T @ np.vstack([H.target_sums, H.centred_cross[order]])
-        T = groups.root * groups.T
-        k = pruning.best_length(Q, z, T, groups.batches)
-        residuals = pruning.residuals(Q[:, :k], z[:k], T, groups.batches)
-        return inverse[:k, :k] @ z[:k], groups.outputs(residuals)
+        R = cholesky(block_diag(H.rows, H.scatter[np.ix_(order, order)] + ridge))
+        z = solve_triangular(R, np.vstack([H.target_sums, H.centred_cross[order]]), trans="T")
+        Q = blas.dtrmm(1.0, lapack.dtrtri(R)[0], Z, side=1, overwrite_b=True)
+        k = pruning.best_length(Q, z, self.groups.root * self.groups.T, self.groups.batches)
+        kept = order[: k - 1]
+        log.info("Kept %s of %s nodes.", f"{len(kept):,}", f"{self.layer.width:,}")
+        self.layer, self.mean = self.layer.take(kept), H.mean[kept]
+        self.values, self.V = eigen(H.scatter[np.ix_(kept, kept)])
+        self.Z = Q[:, :k] @ (R[:k, :k] @ block_diag(1, self.V))
+        self.z = self.V.T @ H.centred_cross[kept]
 
     def trials(self) -> Trials:
-        self.advance()
-        return Trials(self.groups.rows[self.groups.scored], lambda _, p: self._best(p.C)[1])
+        return ridge_trials(self.groups, self.Z, self.values, self.z, self.statistics.H)
 
     def solve(self, request: Request) -> tuple[Readout, Parameters]:
-        """Also cuts `layer` down to the nodes that the readout reads."""
-        solution = self._best((p := request.given()).C)[0]
-        bias, beta, kept = solution[0], solution[1:], self.order[: len(solution) - 1]
-        log.info("Kept %s of %s nodes.", f"{len(kept):,}", f"{self.layer.width:,}")
-        self.layer = self.layer.take(kept)
-        return Readout(beta, bias - self.statistics.H.mean[kept] @ beta), p
+        p, H = request.given(), self.statistics.H
+        beta = self.V @ (self.z / (self.values[:, None] + 1 / p.C))
+        return Readout(beta, H.target_sums / H.rows - self.mean @ beta), p

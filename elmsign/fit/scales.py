@@ -16,7 +16,9 @@ def scaling_of(
     kind: str, read: Callable[[Array], Array], chunks: Sequence[Array], weights: Array | None = None
 ) -> Scaling:
     standard = kind in ("standard", "length")
-    s = measure_scaling("standard" if standard else kind, map(read, chunks))
+    # Columns in one piece add up faster, but round in their own way: the other scales keep theirs.
+    values = (np.asarray(read(k), order="F" if kind == "length" else "K") for k in chunks)
+    s = measure_scaling("standard" if standard else kind, values)
     if weights is not None:
         shares, scaled = weights / weights.sum(), map(s, map(read, chunks))
         moments = [shares[k] @ np.array([Z, Z * Z]) for k, Z in zip(chunks, scaled, strict=True)]

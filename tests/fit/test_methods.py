@@ -191,6 +191,12 @@ def test_pruning_keeps_the_length_that_refitting_likes(by, monkeypatch):
     close(outputs(m), expected * deviation + mean)
 
 
+def test_auto_chooses_C_for_the_nodes_that_are_kept(trials):
+    m = member(replace(LABELLED, weights=WEIGHTS), method="pruned", hidden=100)
+    assert m.layer.width < 50
+    close(trials(3), refitted(m.layer(X), 2 * np.eye(3)[y] - 1, 3, WEIGHTS, GROUPS["rows"], True))
+
+
 def test_linear_gaussian_and_mixed_nodes():
     linear, gaussian, mixed = (
         member(MEASURED, activation=name, hidden=30, C=1).layer
