@@ -11,7 +11,7 @@ from scipy.special import expit
 from elmsign.arrays import Array, Picture
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Origin
-from elmsign.detection.boxes import edges, moved, nested, sides, suppress
+from elmsign.detection.boxes import edges, jaccard, moved, nested, sides, suppress
 from elmsign.detection.proposals import Proposer, pyramid
 from elmsign.features.jitter import no_warps
 from elmsign.machine import in_parallel
@@ -22,10 +22,10 @@ MAX_PIXELS = 2048**2
 """A larger scene is shrunk to this before it is searched."""
 PROPOSALS = 48
 """For each megapixel, and at least."""
-ALIGNER_VIEW = np.array([[0, 0, 0.15, 0.15]])
+ALIGNER_VIEW = np.array([[0, 0, 0.1, 0.1]])
 """The aligner looks at a box that has grown by this move, since the sign may stick out."""
 ALIGNMENTS = 2
-SAME_SIGN = 0.5
+SAME_SIGN, INSIDE = 0.4, 0.5
 DEFAULT_PROBABILITY = 0.5
 BOXES_AT_ONCE = 16
 
@@ -92,8 +92,13 @@ class Finder:
 
 
 def best_boxes(boxes: Array, leads: Array) -> Array:
-    """The position of the best box of each sign, best first."""
-    return suppress(nested(boxes) > SAME_SIGN, leads.max(1))
+    """The position of the best box of each sign, best first.
+
+    Only a likely sign also rules out its own parts, and the larger boxes around it.
+    """
+    lead = leads.max(1)
+    clashes = (jaccard(boxes, boxes) > SAME_SIGN) | ((nested(boxes) > INSIDE) & (lead[:, None] > 0))
+    return suppress(clashes, lead)
 
 
 @dataclass(frozen=True, eq=False)

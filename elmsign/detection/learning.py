@@ -51,8 +51,8 @@ _HALF_CELL = 0.5 / (WINDOW + 2)
 _BETWEEN_WINDOWS = {Warp.SCALE: 0.12, Warp.SHIFT_X: _HALF_CELL, Warp.SHIFT_Y: _HALF_CELL}
 _POSE = {Warp.TURN: 0.1, Warp.ASPECT: 0.04, Warp.SHEAR: 0.04}
 
-ALIGNER_BANKS = (Bank((Fields(5, filters=48, grid=6, threshold=0.6),), 24, zoom=1, colour=True),)
-ALIGNER_C, ALIGNER_REACH = 0.1, (0.25, 0.25, 0.35, 0.1)
+ALIGNER_BANKS = (Bank((Fields(4, filters=96, grid=5, threshold=0.25),), 24, zoom=1, colour=True),)
+ALIGNER_C, ALIGNER_REACH = 0.03, (0.22, 0.22, 0.33, 0.1)
 
 _COLOUR_EDGES, _GREY_EDGES = (Fields(5, n, 16, 0.3, rounds=5, floor=0.08) for n in (32, 24))
 VERIFIER_BANKS = (
