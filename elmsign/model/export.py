@@ -21,7 +21,8 @@ from elmsign.version import VERSION
 MOST_BYTES = 2**31 - 2**24
 """An ONNX file ends at 2 GiB."""
 _COVERED = re.compile(
-    r"dtype|beta|bias|W|b|activation|offset|divisor|limits|(features|targets|gaussian|layers)\..*"
+    r"dtype|beta|bias|W|b|activation|offset|divisor|limits|contrast"
+    r"|(features|targets|gaussian|layers)\..*"
 )
 """A member's stored arrays that the graph accounts for. Any other would change its outputs."""
 
@@ -91,6 +92,10 @@ def _outputs(member: Member, given: Any, model: Model) -> Any:
     X = features(encoder.extractor, given, model.views) if encoder.extractor else given
     X = X if encoder.limits is None else X.clip(*encoder.limits)
     X = encoder.scaling(X.astype(np.float64)) if encoder.scaling else X
+    if encoder.contrast:
+        X = np.sign(X) * np.sqrt(abs(X))
+        X = X - X.mean(1)
+        X = X / (np.sqrt(np.square(X).sum(1)) + 1e-6)
     for layer in encoder.layers:
         X = _hidden(layer, X.astype(encoder.dtype))
     Y: Any = member.readout(_hidden(member.layer, X.astype(encoder.dtype)))

@@ -75,9 +75,12 @@ def _pictures(result: Result, data_dir: Path) -> tuple[Dataset, Rows] | None:
     """The scored rows as images, or None where they are only numbers."""
     m, run = result.metrics, result.run
     own_rows = m.scored_on == "test" or m.scored_on.startswith("fold ")
-    if KINDS.get(m.dataset) in ("hog", "images"):
-        dataset = open_dataset("gtsrb-images", data_dir=data_dir)
-        rows = dataset.rows_to_score() if str(result.files[0]).isdecimal() else dataset.train
+    signs = result.scores.class_names == CLASS_NAMES
+    if m.dataset in KINDS and (signs or m.pixel_fingerprint):
+        dataset = open_dataset("gtsrb-images" if signs else m.dataset, data_dir=data_dir)
+        split = own_rows and "per_class" in (result.settings or ())
+        held_out = split or m.scored_on.startswith("fold ")
+        rows = dataset.train if held_out else dataset.rows_to_score()
     elif m.dataset in KINDS or _only_numbers(result):
         return None
     elif not own_rows:

@@ -101,6 +101,14 @@ def test_a_hog_run_shows_images_once_they_are_downloaded(cli, tiny_data, fold):
     assert listed(embedded(without)) == [[name] for name, _image in entries]
 
 
+@pytest.mark.parametrize("dataset", ["belgium", "mnist"])
+@pytest.mark.parametrize("fold", ["none", "1/2"])
+def test_other_built_in_sets_show_their_own_images(cli, tiny_data, dataset, fold):
+    run = cli("train", *sets(dataset=dataset, features="hog1", hidden=1, C=1, fold=fold)).path
+    entries = listed(embedded(cli("report")))
+    assert entries and {name for name, _image in entries} <= set(misread_files(run))
+
+
 def test_own_images_are_shown_while_they_are_unchanged(cli):
     root = write_folders(Path("signs"), ["go", "stop"], 10)
     # A class that looks just like another must be misread.

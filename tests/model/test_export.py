@@ -51,6 +51,7 @@ def trained(cli, **settings):
         *({"activation": name, "hidden": 20} for name in ACTIVATIONS),
         {"method": "raf", "hidden": 20, "precision": "float64"},
         {"method": "kernel"},
+        {"scale": "contrast", "hidden": 20},
         {"method": "pruned", "hidden": 20},
         {"layers": "8,6", "hidden": 20},
         {"hidden": 20, "precision": "int8"},
