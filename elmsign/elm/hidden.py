@@ -87,9 +87,16 @@ def _by_distance(Z: Array, b: Array, x: Array, w: Array) -> Array:
 
 def _by_kind(Z: Array, b: Array, x: Array, w: Array) -> Array:
     """The sign of b is a node's kind: linear at 0, sigmoid above, and below a Gaussian with −b."""
-    above, below = b > 0, b < 0
-    Z[:, above] = sigmoid(Z[:, above] + b[above])
-    Z[:, below] = _by_distance(Z[:, below], -b[below], x, w[below])
+    linear, sharpness = Z[:, b == 0], -np.minimum(b, 0)
+    # One pass for both: a sigmoid is 1 / (1 + exp(−z − b)), and a Gaussian 1 / exp(−b ‖x − w‖²).
+    Z *= np.where(b > 0, -1, -2 * sharpness)
+    Z += x**2 * sharpness
+    Z += np.where(b > 0, -b, sharpness * w**2)
+    with np.errstate(over="ignore"):
+        np.exp(Z, out=Z)
+    Z += (b > 0).astype(b.dtype)
+    np.reciprocal(Z, out=Z)
+    Z[:, b == 0] = linear
     return Z
 
 

@@ -18,8 +18,9 @@ from elmsign.estimator.base import Base
 from elmsign.estimator.rows import Dense
 from elmsign.features import DEFAULT_BANK
 from elmsign.fit import Settings
+from elmsign.fit.encoding import fit_encoder
 from elmsign.fit.feed import Feed, chunks_of
-from elmsign.fit.fitting import encoder_for
+from elmsign.fit.fitting import regress
 from elmsign.fit.plan import plan_fit
 from elmsign.fit.unlabelled import graph_term
 from elmsign.machine import using_threads
@@ -32,7 +33,7 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base):
         plan = plan_fit(rows, c, calibrate=False)
         if c.unlabelled:
             plan.check_machine()
-        feed = Feed.plain(rows, encoder_for(rows, plan, 0))
+        feed = Feed.plain(rows, fit_encoder(rows, plan, 0, regress))
         self.encoder_, self.layer_ = feed.encoder, feed.draw(plan)
         return feed, self.layer_
 

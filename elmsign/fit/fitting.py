@@ -16,19 +16,19 @@ from elmsign.elm.statistics import Statistics
 from elmsign.errors import SingularError
 from elmsign.features import view_warps
 from elmsign.fit.earlier import Earlier, member_state
-from elmsign.fit.feed import Feed, fit_encoder, make_feed
+from elmsign.fit.encoding import fit_encoder
+from elmsign.fit.feed import Feed, make_feed
 from elmsign.fit.leave_out import leave_out
 from elmsign.fit.observer import Observer
 from elmsign.fit.plan import Plan, plan_fit
 from elmsign.fit.problems import Dual, Primal, Spread
 from elmsign.fit.pruned import Pruned
 from elmsign.fit.settings import PENALTY_KEYS, Settings
-from elmsign.fit.stacked import stacked
 from elmsign.fit.unlabelled import graph_term, usable, with_labels
 from elmsign.machine import using_threads
 from elmsign.model import Model
 from elmsign.model.looking import Bars
-from elmsign.model.member import Encoder, Member, load_member
+from elmsign.model.member import Member, load_member
 from elmsign.progress import log
 
 
@@ -63,6 +63,8 @@ def fit(
     (result,) = fit_each(rows, [plan], observer or Observer(), earlier, spread)
     if isinstance(result, SingularError):
         raise result
+    if settings.formula.prunes:
+        log.info("Kept %d of %d nodes.", result.model.members[0].layer.width, plan.width)
     return result
 
 
@@ -82,17 +84,6 @@ def fit_each(
     with observer.phase("all"), using_threads(c.threads):
         members = [shared.fit_member(number) for number in range(len(c.banks))]
         return [shared.result(solvings) for solvings in zip(*members, strict=True)]
-
-
-def seed_of(c: Settings, member: int) -> int:
-    return int(np.random.SeedSequence([c.seed, member]).generate_state(1)[0])
-
-
-def encoder_for(rows: Rows, plan: Plan, member: int) -> Encoder:
-    """All that lies below the hidden layer. It reads no label."""
-    seed = seed_of(plan.settings, member)
-    encoder = fit_encoder(rows, plan, member, seed, regress)
-    return stacked(Feed.plain(rows, encoder), plan.settings, seed)
 
 
 def regress(H: Array, T: Array, ridge: float) -> tuple[Array, Array]:
@@ -159,9 +150,9 @@ class _Pass:
         plan, rows, earlier = self.plans[0], self.rows, self.earlier
         c, before = plan.settings, earlier.model.members[number] if earlier else None
         with self.observer.phase("set-up"):
-            encoder = before.encoder if before else encoder_for(rows, plan, number)
+            encoder = before.encoder if before else fit_encoder(rows, plan, number, regress)
             seen = earlier.seen if earlier else None
-            feed = make_feed(with_labels(rows), plan, encoder, seed_of(c, number), seen)
+            feed = make_feed(with_labels(rows), plan, encoder, c.seed_of(number), seen)
         with self.observer.phase("rows"):
             whole = Feed.plain(rows, encoder) if c.unlabelled else feed
             X = whole.read(np.arange(len(whole))) if plan.dual or c.unlabelled else None

@@ -10,7 +10,6 @@ from elmsign.elm.search import DEFAULT_RIDGE, Request
 from elmsign.errors import DataError
 from elmsign.fit.leave_out import Groups, eigen, ridge_trials
 from elmsign.fit.problems import Primal, Trials
-from elmsign.progress import log
 
 
 class Pruned(Primal):
@@ -31,7 +30,6 @@ class Pruned(Primal):
         Q = blas.dtrmm(1.0, lapack.dtrtri(R)[0], Z, side=1, overwrite_b=True)
         k = pruning.best_length(Q, z, self.groups.root * self.groups.T, self.groups.batches)
         kept = order[: k - 1]
-        log.info("Kept %s of %s nodes.", f"{len(kept):,}", f"{self.layer.width:,}")
         self.layer, self.mean = self.layer.take(kept), H.mean[kept]
         self.values, self.V = eigen(H.scatter[np.ix_(kept, kept)])
         self.Z = Q[:, :k] @ (R[:k, :k] @ block_diag(1, self.V))

@@ -152,6 +152,10 @@ class Settings(BaseModel):
         """A copy with other values, which are taken as valid."""
         return self.model_copy(update=values)
 
+    def seed_of(self, member: int) -> int:
+        """For one ELM's filters, jitter and autoencoders."""
+        return int(np.random.SeedSequence([self.seed, member]).generate_state(1)[0])
+
     @property
     def formula(self) -> Method:
         return METHODS[self.method]

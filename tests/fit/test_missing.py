@@ -5,7 +5,7 @@ import pytest
 
 from elmsign.datasets.rows import Schema, rows_of
 from elmsign.elm import missing
-from elmsign.fit import Settings, feed, fit
+from elmsign.fit import Settings, encoding, fit
 from elmsign.model.member import load_member
 
 SCHEMA = Schema("table", targets=("t",))
@@ -85,7 +85,7 @@ def test_a_wild_cell_spoils_no_other_row():
 
 
 def test_empty_constant_and_rare_columns(monkeypatch):
-    monkeypatch.setattr(feed, "SAMPLE_VALUES", 0)
+    monkeypatch.setattr(encoding, "SAMPLE_VALUES", 0)
     X, _, T = table(30_000, share=0)
     X[:, 2:], X[::2, 3], X[17, 4] = np.nan, 0.1, 7
     filled = member(X, T, hidden=5, C=1, scale="none").encoder(X)

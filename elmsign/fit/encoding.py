@@ -1,0 +1,90 @@
+"""All that lies below the hidden layer, fitted to the rows without their labels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from elmsign.arrays import Array
+from elmsign.datasets.rows import Rows
+from elmsign.elm.missing import fit_gaussian
+from elmsign.elm.wild import tame_limits
+from elmsign.features import SAMPLE_ROWS, fit_extractor
+from elmsign.features.alignment import Regress
+from elmsign.features.crops import shrunk
+from elmsign.fit.feed import Feed, chunks_of
+from elmsign.fit.plan import LARGE_SIDE, Plan
+from elmsign.fit.scales import scaling_of
+from elmsign.fit.stacked import stacked
+from elmsign.machine import in_parallel
+from elmsign.model.member import Encoder
+from elmsign.progress import listed, log
+
+SAMPLE_VALUES = 500_000
+"""The Gaussian is fitted to about this many values, but to 1,000 rows at least."""
+
+
+def _telling_rows(rows: Rows, seed: int) -> Array:
+    """The values of some random rows, among them one for every column that has any."""
+    count = max(1000, SAMPLE_VALUES // (rows.inputs or 1))
+    if len(rows) <= count:
+        return rows.read()
+    order = np.random.default_rng(seed).permutation(len(rows))
+    parts = [rows.read(np.sort(order[:count]))]
+    empty = np.isnan(parts[0]).all(axis=0)
+    for chunk in chunks_of(np.sort(order[count:])) if empty.any() else ():
+        known = ~np.isnan(X := rows.read(chunk))
+        parts.append(X[known[:, empty].any(axis=1)])
+        empty &= ~known.any(axis=0)
+    return np.concatenate(parts)
+
+
+def _limits(rows: Rows) -> Array | None:
+    """The limits that wild cells are held to, with a word on the first of those."""
+    chunks, found = chunks_of(np.arange(len(rows))), []
+    if (limits := tame_limits(map(rows.read, chunks), len(rows))) is None:
+        return None
+    for chunk in chunks:
+        X = rows.read(chunk)
+        for r, k in np.argwhere((limits[0] > X) | (limits[1] < X)):
+            column = repr(rows.schema.columns[k]) if rows.schema.columns else k + 1
+            found.append(f"{X[r, k]:g} in data row {rows.names[chunk[r]]}, column {column}")
+    log.warning(
+        "Far outside its column, and so counted as the column's nearest other value: %s. "
+        "If that means unknown, empty the cell.",
+        listed((f"({cell})" for cell in found), 3),
+    )
+    return limits
+
+
+def _small_pictures(rows: Rows, which: Array) -> Array:
+    """These pictures, all held at once, and so with the large ones shrunk."""
+    pictures = np.empty(len(which), object)
+
+    def read(part: slice) -> None:
+        pictures[part] = [shrunk(picture, LARGE_SIDE) for picture in rows.read(which[part])]
+
+    in_parallel(read, len(which), 16)
+    return pictures
+
+
+def fit_encoder(rows: Rows, plan: Plan, number: int, regress: Regress) -> Encoder:
+    """Filters, the filling of gaps, scaling and autoencoders, from the training rows alone."""
+    c, seed, extractor, scaling = plan.settings, plan.settings.seed_of(number), None, None
+    if rows.schema.kind == "images":
+        sample = _small_pictures(
+            rows, np.sort(np.random.default_rng(seed).permutation(len(rows))[:SAMPLE_ROWS])
+        )
+        extractor = fit_extractor(str(c.features), c.banks[number], sample, seed, regress)
+    limits = gaussian = None
+    if rows.schema.kind == "table" and not c.nodes.direct:
+        limits, values = _limits(rows), _telling_rows(rows, seed)
+        gaussian = fit_gaussian(values if limits is None else np.clip(values, *limits))
+    chunks = chunks_of(np.arange(len(rows)))
+    if c.scale not in ("none", "contrast"):
+        raw = Encoder(extractor, None, "float64", gaussian=gaussian, limits=limits)
+        scaling = scaling_of(str(c.scale), Feed.plain(rows, raw).read, chunks, rows.weights)
+    T = rows.targets
+    targets = None if T is None else scaling_of("standard", T.__getitem__, chunks, rows.weights)
+    dtype = "float64" if plan.engine.precision == "float64" else "float32"
+    encoder = Encoder(extractor, scaling, dtype, targets, gaussian, c.nodes.by_distance, limits)
+    return stacked(Feed.plain(rows, replace(encoder, contrast=c.scale == "contrast")), c, seed)
