@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Install, then lint, type-check and test.
+# `scripts/test.sh quick` tests only the learner, the main commands and the stored formats.
 # The tests on real data run when ELMSIGN_MIRROR is set, and the browser test when Chromium is found.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -12,6 +13,10 @@ source scripts/install.sh dev
 "$python" -m ruff format --check .
 "$python" -m mypy
 .venv/bin/lint-imports
+if [[ ${1:-} == quick ]]; then
+  LOKY_MAX_CPU_COUNT=1 exec "$python" -m pytest --numprocesses auto --dist worksteal -m "not real_data" \
+    tests/{config,elm,fit,model,scoring} tests/cli/test_{train,eval,predict,tables}.py tests/test_frozen.py
+fi
 # Small fits go faster side by side on one thread each. The real data gets all cores.
 LOKY_MAX_CPU_COUNT=1 "$python" -m pytest --numprocesses auto --dist worksteal -m "not real_data"
 if [[ -n ${ELMSIGN_MIRROR:-} ]]; then

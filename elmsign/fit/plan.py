@@ -214,7 +214,9 @@ def plan_fit(
     engine = Engine(precision, c.device, kind != "table" and c.scale == "none")
     chooses = any(getattr(c, key) == "auto" for key in PENALTY_KEYS)
     holds_out = chooses or (calibrates and kind != "hog")
-    plan = Plan(c, N, D, L, dual, engine, holds_out, calibrates, M, _data_bytes(rows), too_coarse)
+    plan = Plan(
+        c, N, D, L, dual, engine, holds_out, calibrates, M, _data_bytes(rows, c), too_coarse
+    )
     if c.leaves_out:
         sizes = np.unique(rows.groups, return_counts=True)[1]
         if len(sizes) < 2:
@@ -225,7 +227,7 @@ def plan_fit(
     return replace(plan, graph_rows=len(rows)) if c.unlabelled else plan
 
 
-def _data_bytes(rows: Rows) -> int:
+def _data_bytes(rows: Rows, c: Settings) -> int:
     if rows.schema.kind != "images":
         return getattr(rows.source, "nbytes", 0)
     sample = rows.read(slice(None, None, -(-len(rows) // 8)))
@@ -233,6 +235,6 @@ def _data_bytes(rows: Rows) -> int:
         sum(p.pixels.nbytes for p in some) // len(some)
         for some in (sample, [shrunk(p, LARGE_SIDE) for p in sample])
     )
-    return min(len(rows), 32 * threads()) * whole + min(len(rows), SAMPLE_ROWS) * (
-        small + SAMPLE_BYTES
-    )
+    # Each thread holds a batch, and NumPy's crops make copies of it.
+    held = min(len(rows), 32 * threads()) * whole * (1 if c.features == "fields" else 3)
+    return held + min(len(rows), SAMPLE_ROWS) * (small + SAMPLE_BYTES)
