@@ -153,11 +153,15 @@ def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
     return values
 
 
+def _with_task(values: Mapping[str, Any]) -> Mapping[str, Any]:
+    return {"task": "detection", **values} if values.get("dataset") == "gtsdb" else values
+
+
 def typed(values: Mapping[str, Any], where: object = "config") -> Config:
     """A Config whose single values are valid. `checked` looks at their combination."""
     if any(key in values for key in SWEEP_KEYS):
         raise UsageError(f"{where}: `grid` and `repeats` make a sweep. Run it with elmsign sweep.")
-    return Config.typed(values, where)
+    return Config.typed(_with_task(values), where)
 
 
 def checked(c: Config) -> Config:
@@ -195,7 +199,8 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
 
 
 def is_detection(source: ConfigSource, overrides: Mapping[str, Any]) -> bool:
-    return str(read_settings(source, overrides).get("task")).strip().lower() == "detection"
+    task = _with_task(read_settings(source, overrides)).get("task")
+    return str(task).strip().lower() == "detection"
 
 
 def as_settings(config: Config) -> dict[str, Any]:

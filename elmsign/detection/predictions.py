@@ -71,8 +71,12 @@ def _box(cells: list[str], classes: Classes) -> list[float]:
             raise ValueError(f"{examples([cell])} is not a usable number")
         numbers.append(value)
     x1, y1, x2, y2, chance = numbers
-    if x2 < x1 or y2 < y1 or (max(x2, y2) <= 1 and x2 % 1):
-        raise ValueError(f"{examples(corners)} are not a box's first and last pixels")
+    # Shares of the picture, and 1,082 read as 1.082, give a sliver at the picture's edge.
+    if any(b < a or (b - a < 1 and b < 10 and b % 1) for a, b in ((x1, x2), (y1, y2))):
+        raise ValueError(
+            f"{examples(corners)} are not a box's first and last pixels, as plain numbers "
+            "without thousands separators"
+        )
     if (i := whole_number(label)) is not None and i in classes.ids:
         position = classes.ids.index(i)
     elif (names := [*map(key, classes.names)]).count(key(label)) == 1:

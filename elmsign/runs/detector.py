@@ -20,6 +20,7 @@ from elmsign.datasets.scenes import Scene, Scenes, open_scenes
 from elmsign.detection.examples import side_by_side, stretches
 from elmsign.detection.learning import VERIFIER_C, learn
 from elmsign.detection.stored import save_detector
+from elmsign.engines import native
 from elmsign.errors import DataError, UsageError
 from elmsign.files import PathLike, replacing, write_json, write_text
 from elmsign.progress import log, printable
@@ -138,6 +139,8 @@ def _learn_into(folder: Path, c: Config, split: Split) -> None:
     source, facts, start = split.source, split.facts(), time.perf_counter()
     for line in *in_words(facts), f"Training a detector on {len(split.train):,} scenes.":
         log.info("%s", printable(line))
+    if notice := native.slow_path_notice():
+        log.warning("%s", notice)
     # Reading every scene first also finds a damaged one before the work.
     digests = side_by_side("checking", split.train, lambda scene: scene_digest(scene.read()))
     seen, C = Seen().then(np.fromiter(digests, np.uint64)), VERIFIER_C if c.C == "auto" else c.C

@@ -151,6 +151,7 @@ def test_another_detectors_misses_and_false_alarms_reach_the_gate_and_the_report
         ("nowhere.ppm,1,1,9,9,1,,0.5", "is not there"),
         ("00001.ppm,9,9,1,1,1,,0.5", "first and last pixels"),
         ("00001.ppm,0.1,0.1,0.2,0.2,1,,0.5", "first and last pixels"),
+        ('00001.ppm,"1,082",450,"1,145",508,1,,0.5', "thousands separators"),
         ("00001.ppm,1,1,9,9,43,,0.5", "no class '43'"),
         ("00001.ppm,1,1,9,9,1,,nan", "not a usable number"),
     ],
@@ -181,7 +182,7 @@ def test_a_bad_label_stops_training_with_its_file_and_line(cli, line):
 
 def test_keys_of_other_tasks_are_refused(cli, tiny_data):
     assert "`hidden`" in cli("train", "--config", "detector", "--set", "hidden=9", code=2).err
-    assert cli("inspect", "--config", "detector", "--json").json["train_scenes"] == 12
+    assert cli("inspect", "gtsdb", "--json").json["train_scenes"] == 12
 
 
 def test_splits_keep_neighbours_together_and_folds_hold_each_scene_once():
