@@ -45,7 +45,7 @@ def _figures(m: dict[str, Any], scores: Any) -> dict[str, list[str]]:
 
 
 def _regression(m: dict[str, Any]) -> dict[str, list[str]]:
-    form = "RMSE {rmse:,.6g}, MAE {mae:,.6g}, R² {r2:.4f}".format
+    form = "RMSE {rmse:,.6g}, MAE {mae:,.6g}, R² {r2:.4g}".format
     each = [f"{name}: {form(**own)}" for name, own in m["targets"].items()]
     return {"Error": [f"mean: {form(**m)}"] * (len(each) > 1) + each + wrap(intervals_text(m), 84)}
 

@@ -6,8 +6,11 @@ import numpy as np
 
 from elmsign.arrays import Array
 
-GAP = 25
-"""Values are wild beyond a gap of this many times the extent of all the tamer ones."""
+GAP, SPARSE_GAP = 25, 1000
+"""Values are wild beyond a gap of this many times the extent of all the tamer ones.
+
+A column that is nearly all one value, such as a digit's border pixel, needs the wider gap.
+"""
 MOST_WILD = 256
 """At each end of a column, and at most a twentieth of the rows."""
 
@@ -24,7 +27,8 @@ def tame_limits(chunks: Iterable[Array], rows: int) -> Array | None:
     ends = np.sort(np.asarray(ends), axis=0)
     with np.errstate(invalid="ignore", over="ignore"):
         extent = ends[:-1] + np.roll(ends[0], ends.shape[1] // 2)
-        wild = (extent > 0) & (np.diff(ends, axis=0) > GAP * extent)
+        gap = np.where(extent[0] > 0, GAP, SPARSE_GAP) * extent
+        wild = (extent > 0) & (np.diff(ends, axis=0) > gap)
     last_tame = np.take_along_axis(ends, wild.argmax(axis=0)[None], axis=0)[0]
     limits = np.where(wild.any(axis=0), last_tame, np.inf).reshape(2, -1) * [[-1], [1]]
     return limits if wild.any() else None

@@ -1,13 +1,15 @@
 """All that lies below the hidden layer, fitted to the rows without their labels."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.datasets.rows import Rows
-from elmsign.elm.missing import fit_gaussian
+from elmsign.elm.missing import VALUES_AT_ONCE, fit_gaussian
 from elmsign.elm.wild import tame_limits
+from elmsign.errors import DataError
 from elmsign.features import SAMPLE_ROWS, fit_extractor
 from elmsign.features.alignment import Regress
 from elmsign.features.crops import shrunk
@@ -19,13 +21,14 @@ from elmsign.machine import in_parallel
 from elmsign.model.member import Encoder
 from elmsign.progress import listed, log
 
+LARGEST_TARGET = 1e30
 SAMPLE_VALUES = 500_000
-"""The Gaussian is fitted to about this many values, but to 1,000 rows at least."""
+"""The Gaussian is fitted to about this many values, but to 250 rows at least."""
 
 
 def _telling_rows(rows: Rows, seed: int) -> Array:
     """The values of some random rows, among them one for every column that has any."""
-    count = max(1000, SAMPLE_VALUES // (rows.inputs or 1))
+    count = max(250, SAMPLE_VALUES // (rows.inputs or 1))
     if len(rows) <= count:
         return rows.read()
     order = np.random.default_rng(seed).permutation(len(rows))
@@ -38,22 +41,43 @@ def _telling_rows(rows: Rows, seed: int) -> Array:
     return np.concatenate(parts)
 
 
-def _limits(rows: Rows) -> Array | None:
-    """The limits that wild cells are held to, with a word on the first of those."""
-    chunks, found = chunks_of(np.arange(len(rows))), []
-    if (limits := tame_limits(map(rows.read, chunks), len(rows))) is None:
-        return None
-    for chunk in chunks:
-        X = rows.read(chunk)
-        for r, k in np.argwhere((limits[0] > X) | (limits[1] < X)):
-            column = repr(rows.schema.columns[k]) if rows.schema.columns else k + 1
-            found.append(f"{X[r, k]:g} in data row {rows.names[chunk[r]]}, column {column}")
-    log.warning(
-        "Far outside its column, and so counted as the column's nearest other value: %s. "
-        "If that means unknown, empty the cell.",
-        listed((f"({cell})" for cell in found), 3),
+def _wild_cells(
+    rows: Rows, read: Callable[[Array], Array], names: Sequence[str]
+) -> tuple[Array | None, str]:
+    """The limits of the tame values, and the first few cells beyond them."""
+    everything, found = np.arange(len(rows)), []
+    chunks = np.array_split(
+        everything, min(len(rows), 1 + len(rows) * read(everything[:1]).size // VALUES_AT_ONCE)
     )
+    limits = tame_limits(map(read, chunks), len(rows))
+    for chunk in chunks if limits is not None else ():
+        X = read(chunk)
+        for r, k in np.argwhere(abs(X - np.clip(X, *np.asarray(limits))) > 0):
+            column = repr(names[k]) if names else k + 1
+            found.append(f"({X[r, k]:g} in data row {rows.names[chunk[r]]}, column {column})")
+    return limits, listed(found, 3)
+
+
+def _limits(rows: Rows) -> Array | None:
+    limits, cells = _wild_cells(rows, rows.read, rows.schema.columns)
+    if cells:
+        log.warning(
+            "Far outside its column, and so counted as the column's nearest other value: %s. "
+            "If that means unknown, empty the cell.",
+            cells,
+        )
     return limits
+
+
+def _check_targets(rows: Rows, T: Array) -> None:
+    """A wild target may be true, so it stays. It will dominate the squared error."""
+    cells = _wild_cells(rows, T.__getitem__, rows.schema.targets)[1]
+    if abs(T).max() > LARGEST_TARGET:
+        raise DataError(
+            f"A target is past the limit of {LARGEST_TARGET:g}. {cells} Correct or scale it."
+        )
+    if cells:
+        log.warning("Far outside the other targets: %s. If that is a slip, remove the row.", cells)
 
 
 def _small_pictures(rows: Rows, which: Array) -> Array:
@@ -83,7 +107,8 @@ def fit_encoder(rows: Rows, plan: Plan, number: int, regress: Regress) -> Encode
     if c.scale not in ("none", "contrast"):
         raw = Encoder(extractor, None, "float64", gaussian=gaussian, limits=limits)
         scaling = scaling_of(str(c.scale), Feed.plain(rows, raw).read, chunks, rows.weights)
-    T = rows.targets
+    if (T := rows.targets) is not None:
+        _check_targets(rows, T)
     targets = None if T is None else scaling_of("standard", T.__getitem__, chunks, rows.weights)
     dtype = "float64" if plan.engine.precision == "float64" else "float32"
     encoder = Encoder(extractor, scaling, dtype, targets, gaussian, c.nodes.by_distance, limits)

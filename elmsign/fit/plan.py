@@ -229,7 +229,11 @@ def plan_fit(
 
 def _data_bytes(rows: Rows, c: Settings) -> int:
     if rows.schema.kind != "images":
-        return getattr(rows.source, "nbytes", 0)
+        # The rows, and a chunk of them in float64 with two copies on its way through the encoder.
+        held = getattr(getattr(rows.source, "values", rows.source), "nbytes", 0)
+        return held + 24 * min(len(rows), CHUNK_ROWS) * (rows.inputs or 0) * (
+            rows.schema.kind == "table"
+        )
     sample = rows.read(slice(None, None, -(-len(rows) // 8)))
     whole, small = (
         sum(p.pixels.nbytes for p in some) // len(some)

@@ -60,6 +60,14 @@ def continued_data(
     check_inputs(name, data.train, model.inputs)
     train = relabelled(data.train, name, model.classes.joined(data.train.schema.classes))
     known = np.isin(shelf.digests(train), data.seen.earlier)
+    if known.any():
+        log.info(
+            "%s of these rows were trained on before, and will count twice.", f"{known.sum():,}"
+        )
+    if known.all():  # None can be held out, so each `auto` stays what it was.
+        chosen = run.record["parameters"][0].items()
+        kept = {key: float(v) for key, v in chosen if getattr(data.config, key) == "auto"}
+        data = replace(data, config=data.config.changed(**kept))
     return replace(data, train=train), Earlier(model, _kept_state(run, model), known)
 
 

@@ -77,7 +77,8 @@ def understood(job: Job) -> dict[str, Any]:
     if schema.kind == "table":
         names = schema.columns or [str(k + 1) for k in range(train.inputs or 0)]
         gaps = zip(names, _gaps(train).tolist(), strict=True)
-        facts |= {"inputs": names, "missing": {name: count for name, count in gaps if count}}
+        owners = {f"{c}={word}": c for c, words in schema.categories.items() for word in words}
+        facts |= {"inputs": names, "missing": {owners.get(c, c): n for c, n in gaps if n}}
     return facts
 
 

@@ -28,12 +28,12 @@ def row_digests(rows: Rows) -> Array:
     def digests(part: slice) -> list[int]:
         values = rows.read(part)
         if rows.schema.kind != "images":
-            values = np.nan_to_num(values[:, order].astype("<f8") + 0.0, nan=np.inf)
-            # Rounded to 10 digits, since a spreadsheet saves fewer than it read.
-            values = (values.view("<u8") + np.uint64(2**19)) >> np.uint64(20)
+            # In float32, since copies are often saved so, or by a spreadsheet with fewer digits.
+            with np.errstate(over="ignore"):
+                values = np.nan_to_num(values.astype("<f4")[:, order] + np.float32(0), nan=np.inf)
         return list(map(_digest, values))
 
-    parts = in_parallel(digests, len(rows), 32 if rows.schema.kind == "images" else 256)
+    parts = in_parallel(digests, len(rows), max(32, 2**17 // (rows.inputs or 2**17)))
     return np.array([digest for part in parts for digest in part], np.uint64)
 
 

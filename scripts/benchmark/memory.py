@@ -1,4 +1,4 @@
-"""Whether `memory` holds: each shape of job runs under the least limit that it is not refused at."""
+"""Whether `memory` holds: each shape of job runs under the least limit that it is allowed."""
 
 import json
 import re
@@ -23,7 +23,7 @@ JOBS = {
     "2,000 rows, gelm": "dataset=small.npz method=gelm hidden=1000",
     "2,000 rows, leave-one-out": "dataset=small.npz validation=loo hidden=1000",
     "regression on 50 targets": "dataset=targets.npz task=regression hidden=1000",
-    "kept statistics, float64": "dataset=synthetic hidden=2500 keep_statistics=true precision=float64",
+    "kept, float64": "dataset=synthetic hidden=2500 keep_statistics=true precision=float64",
     "PyTorch": "dataset=synthetic hidden=2000 device=torch-cpu",
 }
 

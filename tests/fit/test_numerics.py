@@ -72,3 +72,18 @@ def test_a_table_gets_probabilities_with_a_fixed_C(cli):
     run = cli("train", *sets(dataset=write_table("a.csv", *blobs(900)), hidden=30, C=1)).path
     assert cli("eval", "--json").json["calibration_error"] < 0.08
     assert all(1 / 3 <= float(row["probability"]) <= 1 for row in read_csv(run / "predictions.csv"))
+
+
+def test_border_pixels_are_not_wild():
+    X = np.zeros((500, 2))
+    X[:3] = [[1, 1], [2, 1], [255, 999999]]
+    np.testing.assert_array_equal(tame_limits([X], 500), [[-np.inf] * 2, [np.inf, 1]])
+
+
+@pytest.mark.parametrize(("wild", "code"), [(1e9, 0), (1e200, 3)])
+def test_a_wild_target_is_named(cli, wild, code):
+    X, y = blobs(100)[0], np.random.default_rng(0).normal(size=100)
+    y[4] = wild
+    table = write_table("a.csv", X, y)
+    keys = sets(dataset=table, test_dataset=table, task="regression", hidden=9)
+    assert "data row 5, column 'label'" in cli("train", *keys, code=code).err

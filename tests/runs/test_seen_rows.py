@@ -128,6 +128,13 @@ def test_a_gate_refuses_past_five_percent_seen(cli, overlap, code):
     assert allowed["seen_rows"] == overlap
 
 
+def test_a_float32_copy_is_seen(cli):
+    frame = noise(100) * ([np.pi] * 12 + [1])
+    cli("train", *sets(dataset=saved(frame, "a.csv"), hidden=9))
+    frame.astype("f4").to_parquet("b.parquet")
+    assert cli("eval", "--data", "b.parquet", "--json").json["seen_rows"] == 80
+
+
 def test_a_sweep_counts_duplicates(monkeypatch):
     monkeypatch.setattr("elmsign.sweeps.write_plots", lambda _, ps: [[] for _ in ps])
     twice = saved(pd.concat([noise(50)] * 2), "a.csv")
