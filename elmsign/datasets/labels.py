@@ -35,6 +35,12 @@ def merge_numbers(labels: Sequence[str], known: Sequence[str], path: Path) -> li
     for name in [*known, *sorted(names.values(), key=lambda name: (len(name), name))]:
         spelled.setdefault(_value(name), name)
     merged = {k: name if name in kept else spelled[_value(name)] for k, name in names.items()}
+    # The test file of UCI's adult ends each label with a period.
+    merged |= {
+        k: name[:-1]
+        for k, name in names.items()
+        if name not in kept and name.removesuffix(".") in kept
+    }
     for label in sorted(k for k in names if merged[k] != names[k] and merged[k] not in kept)[:1]:
         log.warning(f"{path}: labels such as {label} and {merged[label]} are one class.")
     return [merged[label] for label in labels]

@@ -22,9 +22,8 @@ MAX_BYTES = 2**30
 _ID_NAMES = ("file", "filename", "path", "filepath", "image", "imageid", "img", "row", "id")
 _PREDICTED = re.compile(r"y?(pred|predicted|predictions?|hat|guess)(class|classid|label|id|name)?")
 _CLASS_NAMES = ("classid", "class", "label", "category")
-_NO_RIVALS = re.compile(
-    r"width|height|roi.*|name|rank|true.*|truth|actual|ytrue|score|prob.*|conf.*|known"
-)
+_NO_RIVALS = re.compile(r"width|height|roi.*|name|rank|true.*|truth|actual|ytrue|known")
+_SCORES = re.compile(r"score|prob.*|conf.*")
 _SUFFIX = re.compile("(" + "|".join(map(re.escape, [*sorted(SUFFIXES), ".txt"])) + ")$")
 _FIX = "Give it the header file,predicted."
 
@@ -67,6 +66,8 @@ def _check_rivals(
         # Predictions may be all wrong, spelled in another way, or a model's raw outputs.
         cells = [_text(row.cells[column]).strip("[]") for row in rows]
         alike = any(key(cell) in classes or is_number(cell) for cell in set(cells))
+        if _SCORES.fullmatch(other):  # unless they are all classes, and so no scores
+            alike = len(set(cells)) > 1 and all(key(class_name(cell)) in classes for cell in cells)
         rival = _PREDICTED.fullmatch(other) or not _PREDICTED.fullmatch(name)
         if other == name or (alike and rival and name != "predicted"):
             raise DataError(

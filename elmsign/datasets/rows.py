@@ -83,6 +83,11 @@ class Reading:
         return self.task == "regression"
 
     @property
+    def by_column(self) -> bool:
+        """Whether a key names columns of the inputs."""
+        return bool(isinstance(self.categories, tuple) or self.ignore_columns or self.input_columns)
+
+    @property
     def label_columns(self) -> tuple[str, ...]:
         named = self.label_column or ()
         return (named,) if isinstance(named, str) else named

@@ -26,6 +26,7 @@ MAX_LINE = 16 * 2**20
 
 _SEPARATORS = "\t;|, "  # the comma loses ties, because it also marks decimals
 _PADDED_CELL = re.compile(r'("(?:[^"]++|"")*+")(?: +(?=[,;|\t]|[\r\n]*$))?')
+_LINED_UP = re.compile(r"[-+\d.]+ {2,}[-+\d.]+ ")
 SAMPLE_ROWS = 200
 _PACKERS = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY&SY": "bz2", rb"\xfd7zXZ": "lzma"}
 _FIX = "Save it again as CSV, in UTF-8."
@@ -195,30 +196,35 @@ def _agreeing(sample: Sequence[Row]) -> int:
     return max(Counter(len(row.cells) for row in sample if len(row.cells) > 1).values(), default=0)
 
 
+def _separator(samples: dict[str, tuple[Row, ...]]) -> str:
+    """The one that gives the most rows the same width."""
+    best, spaced = max(_SEPARATORS.rstrip(), key=lambda s: _agreeing(samples[s])), samples[" "]
+    usual = statistics.mode([len(row.cells) for row in reversed(spaced)] or [0])
+    if 10 * _agreeing(samples[best]) <= _agreeing(spaced):  # as if only a title had it
+        return " " if usual > 1 else "\t"
+    # Names and titles hold spaces too, so spaces count only where no other separator can.
+    if any(
+        re.search("[,;|]", c) and not is_number(c) for _, r in spaced if len(r) == usual for c in r
+    ):
+        return best
+    tabbed = [row for row in samples["\t"] if len(row.cells) > 1]
+    if tabbed and _agreeing(tabbed) == len(tabbed) >= len(spaced) / 2:
+        # Numbers may be lined up by spaces, with a tab before a name.
+        return " " if all(_LINED_UP.match(row.cells[0]) for row in tabbed[1:] or tabbed) else best
+    return " " if _agreeing(spaced) > _agreeing(samples[best]) else best
+
+
 def read_table(path: Path, content: bytes | None = None) -> Table:
-    """A file, or its `content`, by the separator that gives the most rows the same width."""
+    """A file, or its `content`."""
     if path.is_dir():
         raise DataError(f"{path} is a folder. Name a CSV file.")
     if content is None:
         check_size(path)
-    samples = {s: tuple(islice(_parse(path, content, s, False), SAMPLE_ROWS)) for s in _SEPARATORS}
-    spaced = samples.pop(" ")
-    separator = max(samples, key=lambda s: _agreeing(samples[s]))
-    # Names and titles hold spaces too, so spaces count only where no other separator can.
-    usual = statistics.mode([len(row.cells) for row in reversed(spaced)] or [0])
-    marked = (
-        c for _, cells in spaced if len(cells) == usual for c in cells if re.search("[,;|]", c)
-    )
-    tabbed = [row for row in samples["\t"] if len(row.cells) > 1]
-    even = tabbed and _agreeing(tabbed) == len(tabbed) >= len(spaced) / 2
-    if not _agreeing(samples[separator]) or (
-        _agreeing(spaced) > _agreeing(samples[separator])
-        and not even
-        and all(map(is_number, marked))
-    ):
-        separator, samples[" "] = " " if usual > 1 else "\t", spaced
-    if not samples[separator]:
+    # Fewer rows of a very wide table tell as much.
+    longest = max(map(len, islice(text_lines(path, content), 20)), default=0)
+    count = min(SAMPLE_ROWS, 20 + 2**20 // (1 + longest))
+    samples = {s: tuple(islice(_parse(path, content, s, False), count)) for s in _SEPARATORS}
+    separator = _separator(samples)
+    if not (sample := samples[separator]):
         raise DataError(f"{path} has no rows. Export it again.")
-    return Table(
-        path, partial(_parse, path, content, separator, True), samples[separator], separator
-    )
+    return Table(path, partial(_parse, path, content, separator, True), sample, separator)

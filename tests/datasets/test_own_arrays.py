@@ -11,6 +11,7 @@ from damage import damaged
 from own_data import open_own
 
 from elmsign.datasets import tables
+from elmsign.datasets.own import read_inputs
 from elmsign.errors import DataError, ElmsignError, UsageError
 
 X = np.arange(24.0).reshape(4, 6)
@@ -33,6 +34,7 @@ def npz(tmp_path):
         {"fea": X.T, "gnd": Y[:, None].astype(float), "other": X},
         {"images": X.reshape(4, 2, 3).astype(np.uint8), "labels": np.eye(3)[Y]},
         {"spectra": X, "Target": Y.astype("S")},
+        {"X": X, "y": 2 * np.eye(3)[Y].T - 1},
         {"arr_0": X, "arr_1": Y},
     ],
 )
@@ -149,3 +151,15 @@ def test_damage_gives_the_same_data_or_one_error(tmp_path, suffix, save, count):
                 continue
             assert np.array_equal(rows.read(), X) and np.array_equal(rows.labels, Y)
     assert refused >= count / 2
+
+
+def test_both_parts_may_have_their_labels_in_a_column(npz):
+    data = open_own(npz(train_data=np.c_[Y, X], test_data=np.c_[Y, -X][2:]), label_column="first")
+    test = data.test()
+    assert np.array_equal(data.train.read(), X) and np.array_equal(test.read(), -X[2:])
+    assert [test.schema.classes.names[k] for k in test.labels] == ["1", "2"]
+
+
+def test_the_rows_to_predict_are_the_test_rows(npz):
+    path = npz(X_train=X, y_train=Y, X_test=-X)
+    assert np.array_equal(read_inputs(path, open_own(path).schema), -X)

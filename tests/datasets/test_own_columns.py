@@ -79,10 +79,10 @@ def test_a_regressions_giveaways_are_its_target_in_other_units(written):
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "digits", "breast_cancer", "diabetes"])
-def test_honest_columns_are_kept(written, name):
+def test_honest_columns_are_kept(written, caplog, name):
     table = getattr(datasets, f"load_{name}")(as_frame=True).frame
     data = open_own(written(table), task="regression" if name == "diabetes" else "classification")
-    assert data.schema.columns == tuple(table.columns[:-1])
+    assert data.schema.columns == tuple(table.columns[:-1]) and not caplog.text
 
 
 def test_missing_inputs_are_nan_and_dates_are_left_out(written, caplog):
@@ -247,3 +247,72 @@ def test_a_table_that_is_replaced_while_it_is_read_is_refused(written, monkeypat
     monkeypatch.setattr(files, "table_rows", replacing)
     with pytest.raises(DataError, match="changed while it was read"):
         open_own(written("x,label\n1,a\n"))
+
+
+@pytest.mark.parametrize(
+    "ids", [np.cumsum(RANDOM.integers(1, 9000, N)), 1000 * LABELS + np.arange(N) % 40]
+)
+def test_sparse_ids_are_found_among_shuffled_rows(written, ids):
+    table = NOISE.assign(no=ids, label=LABELS).sample(frac=1, random_state=0)
+    assert open_own(written(table)).schema.columns == ("a", "age")
+
+
+def test_a_rounded_target_and_named_subjects_are_no_inputs(written):
+    table = NOISE.assign(label=RANDOM.normal(size=N) * 2).assign(band=lambda t: t.label.round())
+    assert open_own(written(table), task="regression").schema.columns == ("a", "age")
+    table = NOISE.assign(who=[f"S{k // 4}" for k in range(N)], label=LABELS)
+    assert open_own(written(table), categories="auto").schema.columns == ("a", "age")
+
+
+DOUBTFUL = {
+    "batches": np.arange(N) // 20,
+    "shuffled subjects": RANDOM.permutation(30)[np.arange(N) // 4] + 0.5,
+    "times": np.cumsum(RANDOM.random(N)),
+}
+
+
+@pytest.mark.parametrize("column", DOUBTFUL.values(), ids=DOUBTFUL)
+def test_an_input_that_alone_decides_the_class_is_named(written, caplog, column):
+    table = NOISE.assign(g=column, label=LABELS)
+    assert open_own(written(table)).schema.columns == ("a", "age", "g")
+    np.savez("t.npz", X=table.iloc[:, :3], y=LABELS)
+    open_own("t.npz")
+    assert "alone: 'g'." in caplog.text and "alone: 'column 3'." in caplog.text
+
+
+CLASSIC = {
+    "a tab before a name": ('1.5   2   3   7\t"ford torino"\n4   5   6   8\t"vw"\n', "4"),
+    "a title with a comma": ("% 3 inputs, 2\n" + "1.5 2 3 7\n4 5 6 8\n" * 9, "last"),
+    "R's row names": ('"a" "b" "c" "y"\n"u" 1.5 2 3 7\n"v" 4 5 6 8\n', "y"),
+    "labels without a heading": ("A,B,C\n\nsky,1.5,2,3\nwall,4,5,6\n", "first"),
+    "ARFF with comments": (
+        "".join(f"@attribute {c} real\n" for c in "abcy") + "@data\n1.5,2,3,7 % odd\n4,5,6,8\n",
+        "y",
+    ),
+}
+
+
+@pytest.mark.parametrize(("content", "label"), CLASSIC.values(), ids=CLASSIC)
+def test_classic_layouts_load_as_they_are(written, content, label):
+    data = open_own(written(content), label_column=label)
+    assert data.train.read()[:2].tolist() == [[1.5, 2, 3], [4, 5, 6]]
+    assert data.class_names in (("7", "8"), ("sky", "wall"))
+
+
+def test_a_test_label_may_end_in_a_period(written):
+    like = open_own(written("x,label\n1,<=50K\n2,>50K\n")).schema
+    assert open_own(written("x,label\n1,>50K.\n"), like=like).class_names == (">50K",)
+
+
+def test_an_empty_last_column_is_never_a_silent_guess(written, caplog):
+    first, last = (open_own(written("1,2,3\n4,5,6\n"), label_column=k).schema for k in ("1", "3"))
+    np.testing.assert_array_equal(
+        read_inputs(written("7,\n8,\n"), last), [[7, np.nan], [8, np.nan]]
+    )
+    assert read_inputs(written("7,8,\n"), last).tolist() == [[7, 8]]
+    with pytest.raises(DataError, match="may have 2 or 3 columns"):
+        read_inputs(written("7,8,\n"), first)
+    open_own(written("1,2,3,\n4,5,6,\n"), label_column="last")
+    assert "after column 3 are empty" in caplog.text
+    late = written("a,2,3,\nb,2,3,\n" * 150 + "a,5,6,7\n")
+    assert open_own(late, label_column="1").train.read()[-1].tolist() == [5, 6, 7]

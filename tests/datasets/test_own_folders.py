@@ -233,6 +233,9 @@ def released(*names):
         ("train", "test", "runs/first/plot.png"),
         ("train", "valid", "samples/old/1.png"),
         ("train_set", "test_set", "logo.png"),
+        ("train", "holdout", "logo.png"),
+        ("train signs", "val signs", "old/go/1.png"),
+        ("BelgiumTSC_Training/Training", "BelgiumTSC_Testing/Testing", "logo.png"),
         ("Final_Training/Images", "Final_Test/Images", "logo.png"),
         ("seg_train/seg_train", "seg_test/seg_test", "seg_pred/seg_pred/1.png"),
     ],
@@ -246,6 +249,13 @@ def test_splits_never_become_classes(tmp_path, train, test, other):
         2,
         [1],
     )
+
+
+def test_classes_that_all_hold_the_same_folders_get_a_hint(tmp_path, caplog):
+    for name in ["train station/a", "train station/b", "test track/a", "test track/b"]:
+        save(tmp_path / name / "1.png")
+    assert open_own(tmp_path).class_names == ("test track", "train station")
+    assert "each holds 'a', 'b'" in caplog.text
 
 
 def test_a_split_without_classes_is_refused(tmp_path):

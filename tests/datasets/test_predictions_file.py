@@ -53,6 +53,7 @@ def test_every_format_gives_the_classes_in_row_order(matched, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("id,label,score\n0,7,4.0\n1,9,7.0\n10,4,9.0", "two columns that may hold"),
         (CLEAN + "00002.ppm; 4", "not in the test set: '00002.ppm'"),
         (CLEAN + "1.png; 9", "repeated: '00001'"),
         (CLEAN.replace("00010.ppm; 4", ""), "missing: '00010'"),

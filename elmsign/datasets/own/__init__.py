@@ -18,13 +18,7 @@ def _open_folder(folder: Path, reading: Reading) -> Dataset:
     from elmsign.datasets.gtsrb.unpacked import open_unpacked
     from elmsign.datasets.own.folders import open_folders
 
-    like = reading.like
-    if (
-        reading.categories
-        or reading.ignore_columns
-        or reading.input_columns
-        or (like and like.columns)
-    ):
+    if reading.categories or reading.by_column or (reading.like and reading.like.columns):
         raise UsageError(
             f"{folder} is a folder, which has no columns. Name a table or a file of arrays, or "
             "for images leave out categories, ignore_columns and input_columns."
@@ -35,6 +29,8 @@ def _open_folder(folder: Path, reading: Reading) -> Dataset:
 def open_own(reading: Reading) -> Dataset:
     """A folder of images, an unpacked GTSRB, a table or a file of arrays."""
     path = Path(reading.dataset)
+    if len(reading.label_columns) > 1 and not reading.regression:
+        raise UsageError("Several label columns need `task: regression`. Set that, or name one.")
     if os.path.isdir(path):  # noqa: PTH112  (unlike Path's method, it never raises)
         data = _open_folder(Path(os.path.abspath(path)), reading)  # noqa: PTH100  (keeps links)
     elif os.path.isfile(path):  # noqa: PTH113

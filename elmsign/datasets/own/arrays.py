@@ -9,13 +9,14 @@ import numpy as np
 from elmsign.arrays import Array
 from elmsign.datasets.labels import LABEL_NAMES, merge_numbers
 from elmsign.datasets.own.answers import Answers, texts
-from elmsign.datasets.own.giveaways import giveaways
-from elmsign.datasets.own.headers import position
+from elmsign.datasets.own.giveaways import giveaways, hint_at_giveaways
+from elmsign.datasets.own.headers import numbered, position
 from elmsign.datasets.own.table import Labels, table_inputs, table_rows
 from elmsign.datasets.own.table_files import table_of
 from elmsign.datasets.rows import Reading, Rows, Schema
 from elmsign.datasets.tables import Table, examples, find_names, key
 from elmsign.errors import DataError, UsageError
+from elmsign.progress import log
 
 _VALUE_NAMES = ("x", "fea", "features", "data", "inputs", "images", "arr0")
 _LABEL_NAMES = ("y", "gnd", "targets", "classes", "arr1", *LABEL_NAMES)
@@ -39,6 +40,11 @@ class ArrayFile:
     @property
     def has(self) -> str:
         return f"It has {examples(self.arrays, 20) or 'no arrays'}."
+
+    @property
+    def bare(self) -> bool:
+        """Whether it has one array, so that the labels are a column of it or lie elsewhere."""
+        return len(self.arrays) == 1
 
     def called(self, stems: Sequence[str], part: str) -> list[str]:
         """The variables with one of these names, such as X_train or train/X for the part train."""
@@ -80,23 +86,19 @@ class ArrayFile:
                 f"{self.path}: {name!r} holds Python objects, which are never loaded, because they "
                 "can run code. Save numpy.array(values, dtype=float), or dtype=str for text."
             )
-        if (
-            not array.size
-            or not array.ndim
-            or not (array.dtype.kind in "biufSU" or array.dtype.names)
-        ):
+        if not (array.size and array.ndim and (array.dtype.kind in "biufSU" or array.dtype.names)):
             raise DataError(f"{self.path}: {name!r} must hold rows of real numbers or of text.")
-        return (
-            np.char.decode(array, "utf-8", "backslashreplace") if array.dtype.kind == "S" else array
-        )
+        if array.dtype.kind == "S":
+            return np.char.decode(array, "utf-8", "backslashreplace")
+        return array
 
     def texts(self, name: str, optional: bool = False) -> list[str]:
         """A vector of labels or groups. One-hot rows give the position of their 1."""
         array = self.array(name)
         if array.size != max(array.shape):
-            if array.ndim == 2 and array.dtype.kind in "biuf" and np.isin(array, (0, 1)).all():
+            if array.ndim == 2 and array.dtype.kind in "biuf" and np.isin(array, (-1, 0, 1)).all():
                 for axis in (1, 0):
-                    if (array.sum(axis) == 1).all():
+                    if ((array == 1).sum(axis) == 1).all():
                         return [str(position) for position in array.argmax(axis)]
             raise DataError(
                 f"{self.path}: {name!r} has the shape {array.shape}. It must hold one value a row, "
@@ -142,10 +144,6 @@ class ArrayFile:
                 for k in range(part.shape[1])
             ]
             answers = Answers(self.path, np.hstack(parts).astype(np.float64), tuple(names))
-        elif len(labels) > 1:
-            raise UsageError(
-                "Several label columns need `task: regression`. Set that, or name one."
-            )
         else:
             known = reading.like.classes.names if reading.like else ()
             found = merge_numbers(self.texts(labels[0], reading.unlabelled), known, self.path)
@@ -177,16 +175,13 @@ class ArrayFile:
         """`schema` is that of the training rows, for a test set."""
         values, like = self.matrix(name, len(answers)), schema or reading.like
         plain = schema or answers.schema("table", reading)
-        if like:
-            by_column = bool(like.columns)
-        else:
-            keys = (
-                reading.categories not in (None, "auto")
-                or reading.ignore_columns
-                or reading.input_columns
-            )
-            flat = self.array(name).ndim <= 2
-            by_column = bool(keys or (flat and giveaways(values, answers.positions(plain))))
+        by_column = bool(like.columns) if like else reading.by_column
+        if not (like or by_column) and self.array(name).ndim <= 2:
+            judged = answers.positions(plain)
+            if not (by_column := bool(giveaways(values, judged))):
+                hint_at_giveaways(
+                    values, judged, dict(enumerate(numbered(values.shape[1]))), self.path
+                )
         if not by_column:
             return answers.rows(plain, _Floats(values))
         if schema:
@@ -194,7 +189,10 @@ class ArrayFile:
         return table_rows(self.table(values), reading, lambda _: answers)
 
     def inputs(self, like: Schema) -> Array:
-        name = self.values_name(self.called(_LABEL_NAMES, ""))
+        tested = self.called(_VALUE_NAMES, "test")
+        name = tested[0] if tested else self.values_name(self.called(_LABEL_NAMES, ""))
+        if len(self.arrays) > 2:
+            log.info(f"{self.path}: the rows are those of {name!r}.")
         array = self.array(name)
         if array.dtype.kind not in "biuf":
             return table_inputs(self.table(array), like)
@@ -211,49 +209,46 @@ def _stems(reading: Reading) -> Sequence[str]:
     return [key(name).replace("train", "") for name in reading.label_columns] or _LABEL_NAMES
 
 
-def is_bare(file: ArrayFile) -> bool:
-    """Whether the file has one array, so that the labels are a column of it or lie elsewhere."""
-    return len(file.arrays) == 1
-
-
 def array_rows(
     file: ArrayFile, reading: Reading, outside: Labels | None
 ) -> tuple[Rows, Callable[[], Rows] | None]:
     """The training rows, and how to open the test rows."""
-    if outside or is_bare(file):
+    wanted, keys = reading.label_columns, set(map(key, file.arrays))
+    placed = bool(wanted) and all(position(n) is not None and key(n) not in keys for n in wanted)
+    test_values = file.called(_VALUE_NAMES, "test")
+    if outside or file.bare or (placed and not file.usual(_LABEL_NAMES)):
         array = file.array(
-            name := file.values_name(file.called(_LABEL_NAMES, "") if not is_bare(file) else [])
+            name := file.values_name([] if file.bare else file.called(_LABEL_NAMES, ""))
         )
         if outside and array.dtype.kind in "biuf":
             return file.rows(name, outside(len(array)), reading), None
-        placed = all(position(name) is not None for name in reading.label_columns)
-        if (
-            outside
-            or array.dtype.names
-            or (array.ndim == 2 and placed and reading.label_columns)
-            or (reading.like and reading.like.answers)
-        ):
-            return table_rows(file.table(array), reading, outside), None
-        raise UsageError(
-            f"{file.path} has one array and no labels. Name their file with label_file, or their "
-            "column with --set label_column=last, or first, or a position."
-        )
+        known = reading.like and reading.like.answers
+        if not (outside or known or array.dtype.names or (array.ndim == 2 and placed)):
+            raise UsageError(
+                f"{file.path} has one array and no labels. Name their file with label_file, or "
+                "their column with --set label_column=last, or first, or a position."
+            )
+        train = table_rows(file.table(array), reading, outside)
+
+        def columns() -> Rows:
+            table = file.table(file.array(test_values[0]))
+            return table_rows(table, replace(reading, like=train.schema))
+
+        return train, columns if test_values and not (outside or file.bare) else None
     labels = file.labels_names(reading)
     name = file.values_name(
         [*labels, *map(file.named, (reading.group_column, reading.weight_column))]
     )
     train = file.rows(name, file.answers(labels, reading), reading)
-    test_values, test_labels = (
-        file.called(_VALUE_NAMES, "test"),
-        file.called(_stems(reading), "test"),
-    )
+    test_labels = [
+        n for stem in dict.fromkeys(_stems(reading)) for n in file.called([stem], "test")
+    ]
 
     def test() -> Rows:
         if len(test_values) != 1 or len(test_labels) != len(labels):
             raise DataError(f"{file.path} needs both X_test and y_test for a test set. {file.has}")
         plain = replace(reading, group_column=None, weight_column=None, like=train.schema)
-        ordered = [n for stem in _stems(reading) for n in file.called([stem], "test")]
-        rows = file.rows(test_values[0], file.answers(ordered, plain), plain, train.schema)
+        rows = file.rows(test_values[0], file.answers(test_labels, plain), plain, train.schema)
         if train.inputs != rows.inputs:
             raise DataError(
                 f"{file.path}: {name!r} has {train.inputs} columns, and {test_values[0]!r} has "

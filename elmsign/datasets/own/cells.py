@@ -43,7 +43,8 @@ class Cells:
     values: Array
     """Those of the `numeric` columns, with NaN for a missing one."""
     text: dict[int, list[str]]
-    last: Row
+    last: list[str]
+    """The last row's cells that are not empty."""
 
 
 class _Words(Exception):
@@ -125,7 +126,7 @@ def read_cells(
         if not rows:
             raise DataError(f"{table.path} has no rows below its header. Export it again.")
         matrix = np.frombuffer(values).reshape(len(rows), len(numeric))
-        return Cells(sheet, rows, numeric, matrix, cells, row)
+        return Cells(sheet, rows, numeric, matrix, cells, [*filter(None, row.cells)])
     del values, cells
     return read_cells(
         sheet, sorted(set(numeric) - set(words), key=numeric.index), text + words, loose

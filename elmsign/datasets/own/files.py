@@ -13,7 +13,7 @@ from elmsign.datasets.array_files import read_arrays
 from elmsign.datasets.digests import file_digest
 from elmsign.datasets.numerals import MISSING, either_number, is_number
 from elmsign.datasets.own.answers import Answers
-from elmsign.datasets.own.arrays import ArrayFile, array_rows, is_bare
+from elmsign.datasets.own.arrays import ArrayFile, array_rows
 from elmsign.datasets.own.cells import NOT_A_NUMBER, Roles, Sheet, read_cells
 from elmsign.datasets.own.headers import by_position, find_header, name_columns, numbered
 from elmsign.datasets.own.table import one_hot, table_inputs, table_rows
@@ -44,11 +44,8 @@ _LABEL_FILES = {
 
 def _open(path: Path, like: Schema | None = None) -> ArrayFile | Table:
     suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
-    if (
-        fault := _PICKLE
-        if re.match(rb"\x80[\x02-\x05]", first_bytes(path))
-        else _REFUSED.get(suffix)
-    ):
+    pickled = re.match(rb"\x80[\x02-\x05]", first_bytes(path))
+    if fault := _PICKLE if pickled else _REFUSED.get(suffix):
         raise DataError(f"{path} {fault}")
     arrays = read_arrays(path)
     return open_table(path, like) if arrays is None else ArrayFile(path, arrays)
@@ -58,9 +55,7 @@ def _read_labels(path: Path, reading: Reading, count: int) -> Answers:
     """Those of `count` rows: an array, a list with one a line, or a column of a table."""
     file = _open(path)
     if isinstance(file, ArrayFile):
-        return file.answers(
-            [*file.arrays] if is_bare(file) else file.labels_names(reading), reading
-        )
+        return file.answers([*file.arrays] if file.bare else file.labels_names(reading), reading)
     listed = file.separator == " " or (
         file.separator and {len(r.cells) for r in file.sample} == {1}
     )
@@ -101,7 +96,7 @@ def _label_file(file: ArrayFile | Table, reading: Reading) -> Path | None:
         return Path(reading.label_file)
     like = reading.like
     if isinstance(file, ArrayFile):
-        bare = is_bare(file) and (not reading.label_column or bool(like and not like.answers))
+        bare = file.bare and (not reading.label_column or bool(like and not like.answers))
     else:
         bare = like is not None and bool(like.header) and set(like.header).isdisjoint(like.answers)
     for values, labels in _LABEL_FILES.items() if bare else ():

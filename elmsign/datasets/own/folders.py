@@ -12,7 +12,7 @@ from elmsign.datasets.digests import file_digest, files_digest
 from elmsign.datasets.labels import class_name, first_seen
 from elmsign.datasets.own.answers import Answers, texts
 from elmsign.datasets.own.listed import listed_pictures
-from elmsign.datasets.own.parts import part_of, split_names, split_paths
+from elmsign.datasets.own.parts import part_of, parts_among, split_names, split_paths
 from elmsign.datasets.own.scene_folders import Boxed, Signs, find_scenes
 from elmsign.datasets.picture_files import PictureFiles, SignFiles
 from elmsign.datasets.pictures import LATER_SUFFIXES, SUFFIXES, entries, files_under, pictures_under
@@ -83,9 +83,14 @@ def _by_folder(folder: Path, reading: Reading) -> _Part:
         log.warning(f"{folder}: left out the images outside a class's folder: {examples(loose)}.")
     if empty:
         log.warning(f"{folder}: left out the folders without images: {examples(empty)}.")
-    if len(set(labels.values())) == 1 and all(len(p.relative_to(folder).parts) > 2 for p in labels):
-        inner = folder / next(iter(labels.values()))
-        log.warning(f"{folder} has one class. If the classes lie in {inner}, name that folder.")
+    if not reading.like and all(p.parent.parent != folder for p in labels):
+        pairs = {p.relative_to(folder).parts[:2] for p in labels}
+        outer, inner = (sorted(set(names)) for names in zip(*pairs, strict=True))
+        if len(pairs) == len(outer) * len(inner) and (inner[1:] or not outer[1:]):
+            log.warning(
+                f"{folder}: the classes are {examples(outer)}, and each holds {examples(inner)}. "
+                f"If those are the classes, name {folder / outer[0]} as `dataset`."
+            )
     return _Part(list(labels), Answers(folder, texts(list(labels.values()))))
 
 
@@ -130,23 +135,22 @@ def _part(folder: Path, reading: Reading, sheet: Path | None = None) -> _Part:
         return _Part(*listed_pictures(folder, sheet, reading), sheet)
     inner = _class_folders(folder, reading)
     # As in Final_Training/Images and seg_train/seg_train.
-    wrapped = len(inner) == 1 and inner[0].name.lower() in ("images", folder.name.lower())
-    return _by_folder(
-        inner[0] if wrapped and not _has_loose_pictures(inner[0]) else folder, reading
-    )
+    if len(inner) == 1 and not _has_loose_pictures(inner[0]):
+        name = inner[0].name.lower()
+        if name in ("images", folder.name.lower(), folder.name.lower().split("_")[-1]):
+            return _by_folder(inner[0], reading)
+    return _by_folder(folder, reading)
 
 
 def _split_folders(folder: Path, reading: Reading) -> tuple[Path, Path | None] | None:
     """The folder of training classes, and that of test classes, where there are such."""
     inner = _class_folders(folder, reading)
     # A class may be called train, too. Its folder holds images, not folders or their labels.
-    parts = [
-        f.name
-        for f in inner
-        if part_of(f.name) is not None and (_subfolders(f) or _sheet(f, reading))
-    ]
-    train, test = split_names(parts)
-    nested = any(part_of(f.name) is None and _subfolders(f) for f in inner)
+    parts = parts_among(f.name for f in inner)
+    train, test = split_names(
+        name for name in parts if _subfolders(folder / name) or _sheet(folder / name, reading)
+    )
+    nested = any(f.name not in parts and _subfolders(f) for f in inner)
     if train is None or (nested and not all(split_names(f.name for f in inner))):
         return None
     if unused := [f.name for f in inner if f.name not in (train, test)]:

@@ -1,11 +1,14 @@
 """Columns that would give the answer away: counters, and recodings of the label."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from elmsign.arrays import Array
+from elmsign.datasets.tables import examples
+from elmsign.progress import log
 
 FEWEST_ROWS = 20
 """In fewer rows, an honest column may look like either by chance."""
@@ -15,7 +18,7 @@ _SAMPLE = 256
 
 def giveaways(values: Array, answers: Array) -> dict[int, str]:
     """What each such column does. `answers` are class positions, -1 for none, or targets."""
-    if len(values) < FEWEST_ROWS:
+    if len(values) < FEWEST_ROWS or not values.size:
         return {}
     distinct_rows = cache(lambda: len({hash(row.tobytes()) for row in values}))
     known = np.flatnonzero(answers >= 0) if answers.ndim == 1 else np.arange(len(answers))
@@ -34,6 +37,32 @@ def giveaways(values: Array, answers: Array) -> dict[int, str]:
     if len(set(indicators.values())) >= _count(answers[known]) - 1:
         found |= dict.fromkeys(indicators, RECODING)
     return found
+
+
+def hint_at_giveaways(values: Array, answers: Array, names: Mapping[int, str], path: Path) -> None:
+    """Name the inputs that alone decide the class. A batch does, but so may a measurement."""
+    if answers.ndim == 2 or not names:
+        return
+    # In random order, or else ties would keep the order of a file that is sorted by class.
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(answers >= 0))
+    y = answers[rows := rows[: 2**20 // max(256, values.shape[1])]]
+    if not _telling(y):
+        return
+    some = values[rows].astype(np.float64)
+    changes = np.diff(y[np.argsort(some, axis=0, kind="stable")], axis=0) != 0
+    tied, by_chance = np.diff(np.sort(some, axis=0), axis=0) == 0, (np.diff(y) != 0).sum()
+    pure = (tied.mean(axis=0) > 0.6) & ((changes & tied).sum(axis=0) <= by_chance / 60)
+    if found := [names[k] for k in names if pure[k] or changes[:, k].sum() < _count(y)]:
+        log.warning(
+            f"{path}: the class follows from one column alone: {examples(found)}. If that is a "
+            "batch, a subject or a time, name it in `ignore_columns` or `group_column`."
+        )
+
+
+def _telling(y: Array) -> bool:
+    """Whether a column is most unlikely to set these classes apart by chance."""
+    counts = np.unique(y, return_counts=True)[1]
+    return len(y) >= 4 * len(counts) and len(y) - counts.max(initial=0) >= FEWEST_ROWS / 2
 
 
 def _count(values: Array) -> int:
@@ -74,7 +103,7 @@ def recodes(x: Array, y: Array) -> bool:
 
 def _rescales(x: Array, y: Array) -> bool:
     """Whether x is the target in another unit or on another scale, perhaps rounded."""
-    if len(x) < FEWEST_ROWS or _count(x) < 2 or not 0.5 <= _count(x) / _count(y) <= 2:
+    if len(x) < FEWEST_ROWS or not np.clip(_count(y) / 2, 2, 5) <= _count(x) <= 2 * _count(y):
         return False
     return any((np.diff((sign * x)[np.lexsort((sign * x, y))]) >= 0).all() for sign in (1, -1))
 
@@ -97,4 +126,6 @@ def _counts(column: Array, answers: Array, distinct_rows: Callable[[], int]) -> 
         return True
     # It is shuffled. So many measurements in so small a range would repeat ten times over.
     crowded = len(values) ** 2 >= 20 * (1 + (values[-1] - values[0]) / gaps.min())
-    return bool(crowded) and len(values) >= distinct_rows() - (len(column) - len(x))
+    # Or each class has a range of its own.
+    apart = y.ndim == 1 and _telling(y) and np.count_nonzero(np.diff(y[np.argsort(x)])) < _count(y)
+    return bool(crowded or apart) and len(values) >= distinct_rows() - (len(column) - len(x))

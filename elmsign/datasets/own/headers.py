@@ -9,6 +9,7 @@ from elmsign.datasets.numerals import MISSING, is_number
 from elmsign.datasets.rows import Reading, Schema
 from elmsign.datasets.tables import Row, Table, clean, examples, find_names, key
 from elmsign.errors import DataError, UsageError
+from elmsign.progress import log
 
 MAX_COLUMNS = 100_000
 _ENDS = {"first": 1, "last": -1}
@@ -89,7 +90,9 @@ def find_header(table: Table, reading: Reading) -> Row:
                     f"{table.path} has data in row {number}, above the column names in row "
                     f"{first.number}. Move the names to the top."
                 )
-        return first
+        return Row(
+            first.number, ["column 1"] * _lacks_first_name(first, table, reading) + first.cells
+        )
     # A first row with gaps is data too, unlike a title.
     rows = [row for row in table.sample if row.number <= first.number]
     start = next(r for r in rows if r.number == first.number or _is_data(r.cells, width))
@@ -97,7 +100,39 @@ def find_header(table: Table, reading: Reading) -> Row:
     lengths = {len(row.cells) for row in table.sample if row.number >= start.number}
     if len(lengths) > 1:  # so that a row with a cell too many is named, and adds no column
         width = usual[len(usual) * 3 // 4]
+    elif (most := max(lengths)) > width:
+        width = _padded_width(table, most, reading)
     return Row(start.number - 1, [""] * width)
+
+
+def _lacks_first_name(header: Row, table: Table, reading: Reading) -> bool:
+    """Whether each row starts with its name, as R writes it, or with a label without a heading."""
+    below = [row.cells for row in table.sample if row.number > header.number]
+    if {len(cells) - _padding(cells) for cells in below} != {len(header.cells) + 1}:
+        return False
+    starts = [cells[0] for cells in below]
+    if table.separator == " " and len(set(starts)) == len(starts):
+        return True
+    # Otherwise a decimal comma may have split a cell of each row.
+    first = [position(name) for name in reading.label_columns] == [1]
+    return first and not any(map(is_number, starts))
+
+
+def _padded_width(table: Table, most: int, reading: Reading) -> int:
+    """Rows that end in empty cells have a separator too many, or a column without values."""
+    least = min(most, max(len(row.cells) - _padding(row.cells) for row in table.read()))
+    layouts = _layouts(reading.like) if reading.like and reading.like.columns else []
+    fitting = [names for names in layouts if least <= len(names) <= most]
+    if len({tuple(names[:least]) for names in fitting}) > 1:
+        raise DataError(
+            f"Each row of {table.path} ends in an empty cell, so it may have {least} or {most} "
+            "columns. Remove the separators at the ends, or add a header."
+        )
+    if least < most and not reading.like:
+        log.warning(
+            f"{table.path}: the columns after column {least} are empty, so that is the last."
+        )
+    return min(map(len, fitting), default=least)
 
 
 def _padding(cells: list[str]) -> int:
@@ -144,15 +179,13 @@ def by_position(like: Schema, names: list[str]) -> bool:
     return unnamed and set(like.sources).isdisjoint(names)
 
 
-def _names_like(like: Schema, width: int, labels: list[int], path: Path) -> list[str]:
+def _layouts(like: Schema) -> list[Sequence[str]]:
     """A bare table is laid out as the training table, that without its labels, or the inputs."""
-    unlabelled = [name for name in like.header if name not in like.answers]
-    layouts = (
-        [unlabelled, list(like.sources)]
-        if labels
-        else [list(like.header), unlabelled, list(like.sources)]
-    )
-    for names in layouts:
+    return [like.header, [name for name in like.header if name not in like.answers], like.sources]
+
+
+def _names_like(like: Schema, width: int, labels: list[int], path: Path) -> list[str]:
+    for names in _layouts(like)[bool(labels) :]:
         if len(names) == width - len(labels):
             answers = dict(zip(labels, like.answers, strict=False))
             rest = iter(names)
@@ -180,6 +213,4 @@ def _label_columns(table: Table, names: list[str], reading: Reading, labelled: b
             f"Set label_column to the column of {table.path} that holds the labels, by its name "
             f"or as first or last. It has {examples(shown, 20)}."
         )
-    if len(wanted) > 1 and not reading.regression:
-        raise UsageError("Several label columns need `task: regression`. Set that, or name one.")
     return find_columns(wanted or (usual if len(usual) == 1 else [table.label]), names, table.path)

@@ -72,14 +72,10 @@ def _answers(sheet: Sheet, file: int, reading: Reading) -> tuple[Answers, list[s
     ]
     usual = [k for k in others if key(names[k]) in LABEL_NAMES] or others
     labels = find_columns(reading.label_columns, names, path) or usual
-    if len(labels) != 1 and not (reading.regression and reading.label_columns):
+    if len(labels) != 1 and not reading.label_columns:
         data = (row.cells for row in sheet.table.sample if row.number > sheet.header.number)
         flags = {class_name(cell) for cells in data for k in others for cell in cells[k : k + 1]}
-        if (
-            flags <= {"0", "1"}
-            and others
-            and not (reading.label_columns or taken.group or taken.weight)
-        ):
+        if flags <= {"0", "1"} and others and not (taken.group or taken.weight):
             return _one_hot_labels(sheet, file, others)
         raise UsageError(f"Set label_column to one column of {path}. It has {examples(names, 20)}.")
     roles = Roles.of(sheet, labels, reading)

@@ -1,6 +1,7 @@
 """Which of a user's folders hold the training pictures, and which the test pictures."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from elmsign.progress import log
 _AROUND = (
     r"(?:final|seg|data|images?|imgs?|gtsdb)?(?:{})(?:set|data|images|imgs|split|dir|ijcnn)?\d*"
 )
-_WORDS = ("train|training", "test|testing", "val|valid|validation|dev|eval")
+_WORDS = ("train|training", "test|testing|holdout", "val|valid|validation|dev|eval")
+_ANYWHERE = re.compile("(?<![a-z])(?:({})|({})|({}))(?![a-z])".format(*_WORDS), re.I)
 _ORDER = ("train", "training", "test", "testing", "val", "valid", "validation")
 TRAIN, TEST, VALIDATION = range(3)
 
@@ -22,9 +24,22 @@ def part_of(name: str) -> int | None:
     return next((k for k, w in enumerate(_WORDS) if re.fullmatch(_AROUND.format(w), plain)), None)
 
 
+def parts_among(names: Iterable[str]) -> dict[str, int]:
+    """The same for the folders of one data set, where signs_train and signs_test are a pair."""
+    parts, stems = {}, defaultdict[str, dict[str, int]](dict)
+    for name in names:
+        if (part := part_of(name)) is not None:
+            parts[name] = part
+        elif found := _ANYWHERE.search(name):
+            stems[key(name.replace(found[0], ""))][name] = int(found.lastindex or 0) - 1
+    pairs = (p for p in stems.values() if TRAIN in p.values() and len({*p.values()}) > 1)
+    return parts if TRAIN in parts.values() else next(pairs, parts)
+
+
 def split_paths(folder: Path, names: list[str], labelled: list[str]) -> tuple[list[str], list[str]]:
     """Pictures to train and to test on, by a folder such as train or val in their paths."""
-    parts = {n: next((p for p in n.split("/")[:-1] if part_of(p) is not None), "") for n in names}
+    known = parts_among(sorted({part for name in names for part in name.split("/")[:-1]}))
+    parts = {n: next((p for p in n.split("/")[:-1] if p in known), "") for n in names}
     train, test = split_names({parts[name] for name in labelled})
     if train is None:
         return names, []
@@ -35,6 +50,7 @@ def split_paths(folder: Path, names: list[str], labelled: list[str]) -> tuple[li
 
 def split_names(names: Iterable[str]) -> tuple[str | None, str | None]:
     """The folder to train on, and the one to test on, which is for validation if no other is."""
-    ranked = sorted(names, key=lambda name: ((*_ORDER, name.lower()).index(name.lower()), name))
-    train, test, validation = ([name for name in ranked if part_of(name) == k] for k in range(3))
+    parts = parts_among(sorted(names))
+    ranked = sorted(parts, key=lambda name: (*_ORDER, name.lower()).index(name.lower()))
+    train, test, validation = ([name for name in ranked if parts[name] == k] for k in range(3))
     return next(iter(train), None), next(iter(test + validation), None)

@@ -14,7 +14,7 @@ from elmsign.datasets.labels import class_name, first_seen
 from elmsign.datasets.numerals import MISSING, is_number
 from elmsign.datasets.own.answers import Answers
 from elmsign.datasets.own.cells import NOT_A_NUMBER, Cells, Roles, Sheet, read_cells
-from elmsign.datasets.own.giveaways import COUNTER, RECODING, giveaways, recodes
+from elmsign.datasets.own.giveaways import COUNTER, giveaways, hint_at_giveaways
 from elmsign.datasets.own.headers import find_columns, find_header, name_columns
 from elmsign.datasets.rows import Reading, Rows, Schema, one_hot_names
 from elmsign.datasets.tables import Row, Table, check_count, examples, find_names, key
@@ -27,6 +27,7 @@ Labels: TypeAlias = Callable[[int], Answers]
 MAX_CATEGORIES = 100
 """Words in a column, for `categories: auto`."""
 _ROW_IDS = ("id", "unnamed:0", "indexlevel0")
+_TOTALS = re.compile("(grand)?totals?:?")
 _DATE = re.compile(
     r"\d{1,4}([-/.]) ?\d\d?\1 ?\d+\b.*"  # 2024-01-02 and 2.1.2024
     r"|\d{4}[-/]\d\d?|\d\d?:\d\d.*"  # a month, and a time
@@ -116,12 +117,16 @@ def _chosen(
         )
     columns = [k for k in columns if k not in unused]
     if answers is not None and not reading.input_columns:
-        found = {cells.numeric[k]: why for k, why in giveaways(cells.values, answers).items()}
-        for k in (k for k in columns if k in cells.text and answers.ndim == 1):
-            if recodes(first_seen(cells.text[k])[answers >= 0], answers[answers >= 0]):
-                found[k] = RECODING
-        _left_out(sheet, {k: found[k] for k in columns if k in found})
-        columns = [k for k in columns if k not in found]
+        # Words are judged by the order in which they first appear.
+        worded = [k for k in columns if k in cells.text and answers.ndim == 1]
+        codes = np.array([first_seen(cells.text[k]) for k in worded]).reshape(-1, len(answers)).T
+        for some, values in (cells.numeric, cells.values), (worded, codes):
+            found = {some[k]: why for k, why in giveaways(values, answers).items()}
+            _left_out(sheet, {k: found[k] for k in columns if k in found})
+            columns = [k for k in columns if k not in found]
+            kept = set(columns)
+            inputs = {at: names[k] for at, k in enumerate(some) if k in kept}
+            hint_at_giveaways(values, answers, inputs, path)
     if not columns:
         raise DataError(
             f"{path} has no column of numbers to learn from. Add one, or name the inputs with "
@@ -167,13 +172,8 @@ def _read(
         sheet, numeric + roles.numeric, named + roles.text, () if like else {*numeric}
     )
     # Among classes, the label gives such a row away.
-    first = next(filter(None, cells.last.cells), "")
-    if (reading.regression or not labelled) and key(first).rstrip(":") in (
-        "total",
-        "totals",
-        "grandtotal",
-    ):
-        raise DataError(f"{table.path}, row {cells.last.number}: it is a row of totals. Remove it.")
+    if (reading.regression or not labelled) and _TOTALS.fullmatch(key("".join(cells.last[:1]))):
+        raise DataError(f"{table.path}, row {cells.rows[-1]}: it is a row of totals. Remove it.")
     answers = (
         roles.answers(cells, reading) if labelled else outside(len(cells.rows)) if outside else None
     )

@@ -115,6 +115,7 @@ def _statements(path: Path, comment: str) -> Iterator[tuple[int, str]]:
 
 
 def _arff_cells(text: str) -> list[str]:
+    text = re.sub(r"""\s%[^'",]*$""", "", text)  # a comment
     quote = next(iter(re.findall("['\"]", text)), "'")
     separator = "," if "," in text else " "
     line = text.replace("\t", " ")
