@@ -82,10 +82,8 @@ def read_yolo(path: Path, size: Callable[[], Size], classes: int | None) -> list
     for line, text in enumerate(text_lines(path), 1):
         if not (cells := text.split()):
             continue
-        label, values = (
-            whole_number(cells[0]),
-            [number(c.replace(",", "."), ".") for c in cells[1:]],
-        )
+        label = whole_number(cells[0])
+        values = [number(cell.replace(",", "."), ".") for cell in cells[1:]]
         shares = [value for value in values if value is not None]
         try:
             outline = len(shares) >= 6 and len(shares) % 2 == 0

@@ -1,7 +1,7 @@
 """From users' labels, which are numbers or words, to classes."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +84,16 @@ def check_discrete(labels: Sequence[str], classes: Classes, path: Path) -> None:
         )
 
 
+def spelled_alike(words: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Pairs that differ only in case, spacing or a final period."""
+    first: dict[str, str] = {}
+    for word in words:
+        # In a set of handwritten letters, a and A are two classes.
+        plain = key(word).rstrip(".") if len(word) > 1 and not is_number(word) else word
+        if first.setdefault(plain, word) != word:
+            yield first[plain], word
+
+
 def checked_labels(
     cells: Sequence[str], rows: Sequence[int], path: Path, column: str, unlabelled: bool
 ) -> list[str]:
@@ -96,7 +106,6 @@ def checked_labels(
         first.pop("", None)
     words = [label for label in first if whole_number(label) is None]
     odd_one = len(words) == 1 and len(first) > 2
-    alike: dict[str, str] = {}
     for label in sorted(first, key=first.__getitem__):
         if label.lower() in MISSING:
             among_numbers = odd_one and label not in ("na", "Na")
@@ -106,14 +115,12 @@ def checked_labels(
                     "Fill it in, or remove the row."
                 )
             log.warning(f"{path}: {label!r} counts as a class. Remove rows that have no label.")
-        # In a set of handwritten letters, a and A are two classes.
-        plain = key(label).rstrip(".") if len(label) > 1 and not is_number(label) else label
-        if (other := alike.setdefault(plain, label)) != label:
-            raise DataError(
-                f"{path} has the label {examples([other])} in row {first[other]}, and "
-                f"{examples([label])} in row {first[label]}. Spell them alike if they are one "
-                "class, or else rename one."
-            )
+    for one, other in spelled_alike(sorted(first, key=first.__getitem__)):
+        raise DataError(
+            f"{path} has the label {examples([one])} in row {first[one]}, and "
+            f"{examples([other])} in row {first[other]}. Spell them alike if they are one "
+            "class, or else rename one."
+        )
     if odd_one and labels.count(words[0]) == 1:
         raise DataError(
             f"{path} has the label {examples(words)} in row {first[words[0]]}, where all others "

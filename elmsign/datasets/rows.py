@@ -83,6 +83,25 @@ class Reading:
         return self.task == "regression"
 
     @property
+    def named(self) -> Schema | None:
+        """`like`, if its inputs have names."""
+        return self.like if self.like and self.like.columns else None
+
+    @property
+    def known_classes(self) -> tuple[str, ...]:
+        return self.like.classes.names if self.like else ()
+
+    @property
+    def released(self) -> bool:
+        return bool(self.like and self.like.released)
+
+    @property
+    def needs_table(self) -> bool:
+        """Whether pictures need a table beside them, since a key asks for its columns."""
+        labelled = self.label_column and not self.like
+        return bool(self.regression or labelled or self.group_column or self.weight_column)
+
+    @property
     def by_column(self) -> bool:
         """Whether a key names columns of the inputs."""
         return bool(isinstance(self.categories, tuple) or self.ignore_columns or self.input_columns)

@@ -160,14 +160,16 @@ def check_count(path: Path, values: int) -> None:
         raise DataError(f"{path} is past the limit of {MAX_VALUES:,} values. Split it.")
 
 
+def check_bytes(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise DataError(f"{path} is past the limit of {limit >> 30} GiB, unpacked. Split it.")
+
+
 def check_size(path: Path) -> None:
     """Refuse a file that is too large, once unpacked."""
     with reading(path, "Check the path."), opened(path) as stream:
         stream.seek(MAX_BYTES)
-        if stream.read(1):
-            raise DataError(
-                f"{path} is past the limit of {MAX_BYTES >> 30} GiB, unpacked. Split it."
-            )
+        check_bytes(path, MAX_BYTES + len(stream.read(1)), MAX_BYTES)
 
 
 def _parse(path: Path, content: bytes | None, separator: str, strict: bool) -> Iterator[Row]:

@@ -316,3 +316,8 @@ def test_an_empty_last_column_is_never_a_silent_guess(written, caplog):
     assert "after column 3 are empty" in caplog.text
     late = written("a,2,3,\nb,2,3,\n" * 150 + "a,5,6,7\n")
     assert open_own(late, label_column="1").train.read()[-1].tolist() == [5, 6, 7]
+
+
+def test_categories_that_are_spelled_almost_alike_are_named(written, caplog):
+    open_own(written("c,label\nred,a\nRed.,b\nblue,a\n"), categories="auto")
+    assert "'c' has the categories 'Red.', 'red'" in caplog.text

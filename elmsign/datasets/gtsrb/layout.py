@@ -57,12 +57,8 @@ def _training_images(folder: Path, released: bool) -> dict[Key, Path]:
     images: dict[Key, Path] = {}
     for entry in entries(folder):
         if entry.is_dir():
-            found = (
-                _images(folder / entry.name, _FRAME, released)
-                if entry.name in _CLASS_FOLDERS
-                else None
-            )
-            if found is None:
+            is_class = entry.name in _CLASS_FOLDERS
+            if not is_class or (found := _images(folder / entry.name, _FRAME, released)) is None:
                 return {}
             images |= {(int(entry.name), *key): path for key, path in found.items()}
     return dict(sorted(images.items()))
@@ -82,14 +78,8 @@ def find_layout(path: Path, released: bool) -> Layout | None:
     below = list(_folders(path))
     # The final set goes before the older one. Of Kaggle's twin folders, either will do.
     ranked = sorted(below, key=lambda f: "final_training" not in map(str.lower, f.parts[-2:]))
-    start, training = next(
-        (
-            (f, found)
-            for f in ranked
-            if not _is_test(f) and (found := _training_images(f, released))
-        ),
-        (path, {}),
-    )
+    tried = ((f, _training_images(f, released)) for f in ranked if not _is_test(f))
+    start, training = next((pair for pair in tried if pair[1]), (path, {}))
     root = path
     while root != root.parent and (_INNER.fullmatch(root.name) or root.name == "GTSRB"):
         root = root.parent

@@ -1,5 +1,6 @@
 """GTSRB as people already have it, with the rows in the built-in data set's order."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -76,24 +77,19 @@ def _note(layout: Layout, boxless: int) -> str:
 
 def open_unpacked(root: Path, reading: Reading) -> Dataset | None:
     """GTSRB at `root`, or other signs that are laid out as it is."""
-    keys = (reading.label_file, reading.group_pattern, reading.group_column, reading.weight_column)
-    if any(keys) or reading.regression or (reading.label_column and not reading.like):
+    if reading.label_file or reading.group_pattern or reading.needs_table:
         return None
-    released = bool(reading.like and reading.like.released)
-    if not (layout := find_layout(root, released)):
+    if not (layout := find_layout(root, reading.released)):
         return None
     # The first release took any such folder for GTSRB.
-    as_before = (
-        reading.like and released and reading.like.classes.names[: len(GTSRB)] == GTSRB.names
-    )
+    as_before = reading.released and reading.known_classes[: len(GTSRB)] == GTSRB.names
     certain = layout.certain or as_before
     if layout.split and not certain:
         return None
     classes = GTSRB if certain else find_classes((str(key[0]) for key in layout.training), root)
     schema = Schema("images", classes)
-    train, boxless = (
-        _training_rows(layout, schema) if layout.training else (_test_rows(layout, root, schema), 0)
-    )
+    test = partial(_test_rows, layout, root, schema)
+    train, boxless = _training_rows(layout, schema) if layout.training else (test(), 0)
     checksums = {
         name: files_digest(list(images.values()), list(images))
         for name, images in [("training images", layout.training), ("test images", layout.test)]
@@ -105,9 +101,7 @@ def open_unpacked(root: Path, reading: Reading) -> Dataset | None:
         name=root.name,
         origin="unofficial" if certain else "own",
         train=train,
-        test=(lambda: _test_rows(layout, root, schema))
-        if layout.training and layout.test
-        else None,
+        test=test if layout.training and layout.test else None,
         checksums=checksums,
         note=_note(layout, boxless) if certain else "",
     )

@@ -18,7 +18,7 @@ def _open_folder(folder: Path, reading: Reading) -> Dataset:
     from elmsign.datasets.gtsrb.unpacked import open_unpacked
     from elmsign.datasets.own.folders import open_folders
 
-    if reading.categories or reading.by_column or (reading.like and reading.like.columns):
+    if reading.categories or reading.by_column or reading.named:
         raise UsageError(
             f"{folder} is a folder, which has no columns. Name a table or a file of arrays, or "
             "for images leave out categories, ignore_columns and input_columns."

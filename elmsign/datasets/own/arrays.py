@@ -145,8 +145,8 @@ class ArrayFile:
             ]
             answers = Answers(self.path, np.hstack(parts).astype(np.float64), tuple(names))
         else:
-            known = reading.like.classes.names if reading.like else ()
-            found = merge_numbers(self.texts(labels[0], reading.unlabelled), known, self.path)
+            written = self.texts(labels[0], reading.unlabelled)
+            found = merge_numbers(written, reading.known_classes, self.path)
             answers = Answers(self.path, texts(found), tuple(labels))
         if group := self.named(reading.group_column):
             answers = replace(answers, groups=texts(self.texts(group)))
@@ -197,9 +197,9 @@ class ArrayFile:
         if array.dtype.kind not in "biuf":
             return table_inputs(self.table(array), like)
         # A bare vector is one row, unless the model has one input.
-        values = (
-            self.matrix(name).T if array.ndim == 1 and len(like.sources) != 1 else self.matrix(name)
-        )
+        values = self.matrix(name)
+        if array.ndim == 1 and len(like.sources) != 1:
+            values = values.T
         if like.columns and like.header != like.columns:
             return table_inputs(self.table(values), like)
         return values.astype(np.float64)

@@ -121,16 +121,14 @@ def read_cells(
     except _Words:
         # All of this row's words move at once, and those of the first rows, to save passes.
         seen = [row.cells, *(r.cells for r in table.sample if r.number > header.number)]
-        words = [k for k in numeric if k in loose and any(_is_text(r[k]) for r in seen if r[k:])]
+        words = {k for k in numeric if k in loose and any(_is_text(r[k]) for r in seen if r[k:])}
     else:
         if not rows:
             raise DataError(f"{table.path} has no rows below its header. Export it again.")
         matrix = np.frombuffer(values).reshape(len(rows), len(numeric))
         return Cells(sheet, rows, numeric, matrix, cells, [*filter(None, row.cells)])
     del values, cells
-    return read_cells(
-        sheet, sorted(set(numeric) - set(words), key=numeric.index), text + words, loose
-    )
+    return read_cells(sheet, [k for k in numeric if k not in words], [*text, *words], loose)
 
 
 def _is_text(cell: str) -> bool:
@@ -186,8 +184,6 @@ class Roles:
             labels = checked_labels(
                 cells.text[self.labels[0]], cells.rows, path, names[0], reading.unlabelled
             )
-            values = texts(
-                merge_numbers(labels, reading.like.classes.names if reading.like else (), path)
-            )
+            values = texts(merge_numbers(labels, reading.known_classes, path))
         groups = next((texts(cells.text[k]) for k in self.group), None)
         return Answers(path, values, names, groups, next((numbers[k] for k in self.weight), None))

@@ -33,13 +33,7 @@ _REFUSED = {
     **dict.fromkeys([".ods", ".numbers"], "is a workbook of another kind. Save it as CSV or xlsx."),
 }
 # From the name of a file of values to that of its labels.
-_LABEL_FILES = {
-    "images-idx3": "labels-idx1",
-    "images.idx3": "labels.idx1",
-    "X": "y",
-    "x": "y",
-    "images": "labels",
-}
+_LABEL_FILES = {"images([-.])idx3": r"labels\1idx1", "X": "y", "x": "y", "images": "labels"}
 
 
 def _open(path: Path, like: Schema | None = None) -> ArrayFile | Table:
@@ -56,19 +50,14 @@ def _read_labels(path: Path, reading: Reading, count: int) -> Answers:
     file = _open(path)
     if isinstance(file, ArrayFile):
         return file.answers([*file.arrays] if file.bare else file.labels_names(reading), reading)
-    listed = file.separator == " " or (
-        file.separator and {len(r.cells) for r in file.sample} == {1}
-    )
-    if listed and len(reading.label_columns) < 2 and not reading.group_column:
+    listed = file.separator == " " or all(len(row.cells) == 1 for row in file.sample)
+    if file.separator and listed and len(reading.label_columns) < 2 and not reading.group_column:
         lines = [clean(line).strip('"') for line in text_lines(path)]
         # An empty line is a row without a label, unless there are too many for that.
         rows = [(n, [line]) for n, line in enumerate(lines, 1) if line or len(lines) == count]
-        titled = (
-            len(rows) == count + 1
-            and not is_number(rows[0][1][0])
-            and lines.count(rows[0][1][0]) == 1
-        )
-        file = table_of(path, lambda: rows[titled:], rows[0][1] if titled else ["label"])
+        top = rows[0][1][0]
+        titled = len(rows) == count + 1 and not is_number(top) and lines.count(top) == 1
+        file = table_of(path, lambda: rows[titled:], [top if titled else "label"])
         reading = replace(reading, label_column="1")
     plain = replace(reading, like=None)
     header = find_header(file, plain)
@@ -100,9 +89,7 @@ def _label_file(file: ArrayFile | Table, reading: Reading) -> Path | None:
     else:
         bare = like is not None and bool(like.header) and set(like.header).isdisjoint(like.answers)
     for values, labels in _LABEL_FILES.items() if bare else ():
-        name = re.sub(
-            rf"(?<![A-Za-z]){re.escape(values)}(?![A-Za-z])", labels, file.path.name, count=1
-        )
+        name = re.sub(rf"(?<![A-Za-z]){values}(?![A-Za-z])", labels, file.path.name, count=1)
         if name != file.path.name and file.path.with_name(name).is_file():
             log.info(f"{file.path}: the labels are those in {name}.")
             return file.path.with_name(name)

@@ -46,19 +46,15 @@ def _has_loose_pictures(folder: Path) -> bool:
 
 def _class_folders(folder: Path, reading: Reading) -> list[Path]:
     """Without the folder in which elmsign keeps its runs, and their plots."""
-    known = reading.like.classes.names if reading.like else ()
-    found = _subfolders(folder)
-    return [f for f in found if f.name != "runs" or "runs" in known or _has_loose_pictures(f)]
+    is_class = "runs" in reading.known_classes
+    return [
+        f for f in _subfolders(folder) if f.name != "runs" or is_class or _has_loose_pictures(f)
+    ]
 
 
 def _by_folder(folder: Path, reading: Reading) -> _Part:
     """Each image with the name of its class's folder."""
-    if (
-        reading.regression
-        or reading.group_column
-        or reading.weight_column
-        or (reading.label_column and not reading.like)
-    ):
+    if reading.needs_table:
         raise UsageError(
             f"{folder} is a folder, which has no columns. Name a table of its images with "
             "label_file, or leave out label_column, group_column, weight_column and task."
@@ -66,7 +62,7 @@ def _by_folder(folder: Path, reading: Reading) -> _Part:
     labels: dict[Path, str] = {}
     empty = []
     for subfolder in _class_folders(folder, reading):
-        pictures = pictures_under(subfolder, _released(reading))
+        pictures = pictures_under(subfolder, reading.released)
         labels |= dict.fromkeys(pictures, subfolder.name)
         if not pictures:
             empty.append(subfolder.name)
@@ -94,13 +90,9 @@ def _by_folder(folder: Path, reading: Reading) -> _Part:
     return _Part(list(labels), Answers(folder, texts(list(labels.values()))))
 
 
-def _released(reading: Reading) -> bool:
-    return bool(reading.like and reading.like.released)
-
-
 def _as_released(folder: Path, reading: Reading) -> bool:
     """Whether a model of the first release took the folders in this one for its classes."""
-    if not (reading.like and reading.like.released):
+    if not reading.released:
         return False
     old = SUFFIXES - LATER_SUFFIXES
     names = {
@@ -108,7 +100,7 @@ def _as_released(folder: Path, reading: Reading) -> bool:
         for f in _subfolders(folder)
         if not old.isdisjoint(p.suffix.lower() for p in files_under(f))
     }
-    return bool(names) and names <= set(reading.like.classes.names)
+    return bool(names) and names <= set(reading.known_classes)
 
 
 def _sheet(folder: Path, reading: Reading) -> Path | None:
@@ -119,9 +111,8 @@ def _sheet(folder: Path, reading: Reading) -> Path | None:
         return None
     inside = [folder / e.name for e in entries(folder) if Path(e.name).suffix.lower() in _TABLES]
     beside = [folder.with_name(folder.name + suffix) for suffix in _TABLES if folder.name]
-    found = (
-        [p for p in inside if p.name == "_classes.csv"] or inside or [*filter(Path.is_file, beside)]
-    )
+    roboflows = [p for p in inside if p.name == "_classes.csv"]
+    found = roboflows or inside or [*filter(Path.is_file, beside)]
     # One folder of pictures is a class that a model is to add, unless its name says otherwise.
     one_class = classes and not (
         asked or re.match("im(age|g)|pic|photo|data", classes[0].name, re.I)
@@ -187,7 +178,7 @@ def picture_groups(paths: Sequence[Path], labels: Iterable[object], reading: Rea
     """A name for each picture's group, which lies within its class."""
     if not reading.group_pattern:
         # Frames named as GTSRB's, and Roboflow's altered copies, show one sign.
-        usual = [_FRAME] if _released(reading) else [_FRAME, _ROBOFLOW_COPY]
+        usual = [_FRAME] if reading.released else [_FRAME, _ROBOFLOW_COPY]
         found = [next(filter(None, (u.fullmatch(p.name) for u in usual)), None) for p in paths]
         triples = zip(paths, labels, found, strict=True)
         return [f"{label}:{p.parent}/{f[1] if f else p.name}" for p, label, f in triples]
@@ -213,15 +204,16 @@ def picture_groups(paths: Sequence[Path], labels: Iterable[object], reading: Rea
 def _hint_at_groups(rows: Rows, paths: list[Path]) -> None:
     series = Counter((p.parent, f[1]) for p in paths if (f := _SERIES.fullmatch(p.name)))
     several = len(series) >= 2 * len({parent for parent, _ in series})
-    if (
-        several
-        and len(set(rows.groups)) == len(rows)
-        and sum(n for n in series.values() if n > 1) > len(rows) / 2
-    ):
+    in_series = sum(n for n in series.values() if n > 1)
+    if several and len(set(rows.groups)) == len(rows) < 2 * in_series:
         log.warning(
             f"Names such as {examples([paths[0].name])} look like series. If a series shows one "
             "object, set `group_pattern` to keep it on one side of the split."
         )
+
+
+def _names(root: Path, paths: list[Path]) -> list[str]:
+    return [clean(path.relative_to(root).as_posix()) for path in paths]
 
 
 def _rows(root: Path, part: _Part, schema: Schema, reading: Reading) -> Rows:
@@ -229,22 +221,18 @@ def _rows(root: Path, part: _Part, schema: Schema, reading: Reading) -> Rows:
     if answers.groups is None:
         labels = [""] * len(answers) if reading.regression else answers.values
         answers = replace(answers, groups=texts(picture_groups(part.paths, labels, reading)))
-    names = [clean(path.relative_to(root).as_posix()) for path in part.paths]
-    return answers.rows(schema, PictureFiles(part.paths), names)
+    return answers.rows(schema, PictureFiles(part.paths), _names(root, part.paths))
 
 
 def _boxes_as_rows(folder: Path, found: Boxed, reading: Reading) -> Dataset:
     """Each box is a row, and the boxes of one picture are a group."""
     names = dict(zip(found.labels, found.classes.names, strict=True))
-    ids = dict(zip(found.labels, found.classes.ids, strict=True))
     # The order of folders, so that the same pictures give the same splits in either layout.
-    plain = found.labels == found.classes.names
-    labels = list(found.labels) if plain else sorted(names, key=names.__getitem__)
-    classes = replace(
-        found.classes,
-        ids=tuple(map(ids.__getitem__, labels)),
-        names=tuple(map(names.__getitem__, labels)),
-    )
+    order = sorted(zip(found.classes.names, found.classes.ids, found.labels, strict=True))
+    classes, labels = found.classes, found.labels
+    if labels != classes.names:
+        words, ids, labels = zip(*order, strict=True)
+        classes = replace(classes, ids=ids, names=words)
 
     def rows(signs: Signs, how: Reading) -> Rows:
         each = sorted((names[s.label], n, k, s) for n in signs for k, s in enumerate(signs[n], 1))
@@ -255,19 +243,15 @@ def _boxes_as_rows(folder: Path, found: Boxed, reading: Reading) -> Dataset:
         listed = np.array([clean(f"{name}#{k}") for _, name, k, _ in each])
         return replace(rows_of(Schema("images", classes), source, positions, groups), names=listed)
 
-    test = (
-        (lambda: rows(found.test, replace(reading, group_pattern=None)))
-        if any(found.test.values())
-        else None
-    )
+    ungrouped = replace(reading, group_pattern=None)
+    test = (lambda: rows(found.test, ungrouped)) if any(found.test.values()) else None
     return Dataset(folder.name, found.origin, rows(found.train, reading), test, found.checksums)
 
 
 def open_folders(folder: Path, reading: Reading) -> Dataset:
     places = [folder, *(f for f in _subfolders(folder) if part_of(f.name) is not None)]
-    if not (
-        reading.label_file or reading.regression or any(_as_released(f, reading) for f in places)
-    ):
+    by_table = reading.label_file or reading.regression
+    if not (by_table or any(_as_released(f, reading) for f in places)):
         # Beside folders of classes, a gt.txt may be any list.
         found = find_scenes(folder, with_gt=not _subfolders(folder))
         if found and any(found.train.values()):
@@ -275,9 +259,7 @@ def open_folders(folder: Path, reading: Reading) -> Dataset:
     train, *test = parts = _parts(folder, reading)
     schema = train.answers.schema("images", reading)
     paths = [path for part in parts for path in part.paths]
-    checksums = {
-        "images": files_digest(paths, [clean(p.relative_to(folder).as_posix()) for p in paths])
-    }
+    checksums = {"images": files_digest(paths, _names(folder, paths))}
     checksums |= {f"labels {k + 1}": file_digest(p.sheet) for k, p in enumerate(parts) if p.sheet}
     rows = _rows(folder, train, schema, reading)
     if not (test or reading.like or reading.group_pattern):

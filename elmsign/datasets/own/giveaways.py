@@ -52,7 +52,8 @@ def hint_at_giveaways(values: Array, answers: Array, names: Mapping[int, str], p
     changes = np.diff(y[np.argsort(some, axis=0, kind="stable")], axis=0) != 0
     tied, by_chance = np.diff(np.sort(some, axis=0), axis=0) == 0, (np.diff(y) != 0).sum()
     pure = (tied.mean(axis=0) > 0.6) & ((changes & tied).sum(axis=0) <= by_chance / 60)
-    if found := [names[k] for k in names if pure[k] or changes[:, k].sum() < _count(y)]:
+    apart = changes.sum(axis=0) < _count(y)
+    if found := [names[k] for k in names if pure[k] or apart[k]]:
         log.warning(
             f"{path}: the class follows from one column alone: {examples(found)}. If that is a "
             "batch, a subject or a time, name it in `ignore_columns` or `group_column`."

@@ -121,7 +121,7 @@ def _lacks_first_name(header: Row, table: Table, reading: Reading) -> bool:
 def _padded_width(table: Table, most: int, reading: Reading) -> int:
     """Rows that end in empty cells have a separator too many, or a column without values."""
     least = min(most, max(len(row.cells) - _padding(row.cells) for row in table.read()))
-    layouts = _layouts(reading.like) if reading.like and reading.like.columns else []
+    layouts = _layouts(reading.named) if reading.named else []
     fitting = [names for names in layouts if least <= len(names) <= most]
     if len({tuple(names[:least]) for names in fitting}) > 1:
         raise DataError(
@@ -149,10 +149,10 @@ def name_columns(
     table: Table, header: Row, reading: Reading, labelled: bool
 ) -> tuple[list[str], list[int]]:
     """The columns' names, which for a model are those that it knows, and the labels' columns."""
-    path, like, names = table.path, reading.like, header.cells
+    path, like, names = table.path, reading.named, header.cells
     bare, wanted = not any(names), reading.label_columns if labelled else ()
     placed = all(position(name) is not None for name in wanted)
-    if like and like.columns and (bare or by_position(like, names)):
+    if like and (bare or by_position(like, names)):
         if not bare:
             labels = _label_columns(table, names, reading, labelled)
         else:

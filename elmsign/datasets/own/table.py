@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.datasets.labels import class_name, first_seen
+from elmsign.datasets.labels import class_name, first_seen, spelled_alike
 from elmsign.datasets.numerals import MISSING, is_number
 from elmsign.datasets.own.answers import Answers
 from elmsign.datasets.own.cells import NOT_A_NUMBER, Cells, Roles, Sheet, read_cells
@@ -48,18 +48,22 @@ def one_hot(cells: Sequence[str], words: Sequence[str], name: str, path: Path) -
     return np.where(found == -2, np.nan, found == np.arange(len(words)))
 
 
+def _words(cells: Sequence[str]) -> tuple[str, ...]:
+    return tuple(sorted({class_name(c) for c in set(cells) if c.lower() not in MISSING}))
+
+
 def _candidates(sheet: Sheet, reading: Reading, taken: set[int]) -> list[int]:
     """The columns that may be inputs, as far as names and keys tell."""
     names, path = sheet.header.cells, sheet.table.path
-    if reading.like and reading.like.columns:
-        found = find_names(reading.like.sources, names, path)
+    if reading.named:
+        found = find_names(reading.named.sources, names, path)
     elif reading.input_columns:
         found = list(dict.fromkeys(find_columns(reading.input_columns, names, path)))
     else:
         found = [k for k in range(len(names)) if k not in taken]
     if taken & set(found):
         raise UsageError(f"In {path}, the label, group, weight and input columns must all differ.")
-    if reading.like and reading.like.columns:
+    if reading.named:
         return found
     ignored = set(find_columns(reading.ignore_columns or (), names, path))
     ids = [k for k in found if key(names[k]) in _ROW_IDS or (k == 0 and not names[k])]
@@ -107,7 +111,7 @@ def _chosen(
     """The columns to learn from, by their content. Those `named` are categories."""
     sheet, names, path = cells.sheet, cells.sheet.header.cells, cells.sheet.table.path
     empty = {k for k, v in zip(cells.numeric, cells.values.T, strict=True) if np.isnan(v).all()}
-    empty |= {k for k in named if all(cell.lower() in MISSING for cell in set(cells.text[k]))}
+    empty |= {k for k in named if not _words(cells.text[k])}
     textual = [k for k in columns if k in cells.text and k not in named]
     unused = empty | {k for k in textual if not _is_category(cells, k, reading)}
     if shown := [names[k] for k in columns if k in unused and names[k]]:
@@ -142,15 +146,11 @@ def _matrix(cells: Cells, columns: list[int], schema: Schema) -> Array:
     if columns == cells.numeric[: len(columns)]:
         return cells.values[:, : len(columns)]
     check_count(path, count * len(schema.columns))
-    numbers = dict(zip(cells.numeric, cells.values.T, strict=True))
-    return np.column_stack(
-        [
-            numbers[k]
-            if k in numbers
-            else one_hot(cells.text[k], schema.categories[name], name, path)
-            for k, name in zip(columns, schema.sources, strict=True)
-        ]
-    )
+    inputs = dict(zip(cells.numeric, cells.values.T, strict=True))
+    for k, name in zip(columns, schema.sources, strict=True):
+        if k not in inputs:
+            inputs[k] = one_hot(cells.text[k], schema.categories[name], name, path)
+    return np.column_stack([inputs[k] for k in columns])
 
 
 def _read(
@@ -161,8 +161,7 @@ def _read(
     sheet = Sheet(table, Row(header.number, names))
     roles = Roles.of(sheet, labels, reading) if labelled else Roles([], [], [], False)
     columns = _candidates(sheet, reading, {*labels, *roles.numeric, *roles.text})
-    like = reading.like if reading.like and reading.like.columns else None
-    if like:
+    if like := reading.named:
         named = find_names(list(like.categories), names, table.path)
     else:
         wanted = reading.categories if isinstance(reading.categories, tuple) else ()
@@ -174,22 +173,22 @@ def _read(
     # Among classes, the label gives such a row away.
     if (reading.regression or not labelled) and _TOTALS.fullmatch(key("".join(cells.last[:1]))):
         raise DataError(f"{table.path}, row {cells.rows[-1]}: it is a row of totals. Remove it.")
-    answers = (
-        roles.answers(cells, reading) if labelled else outside(len(cells.rows)) if outside else None
-    )
+    answers = outside(len(cells.rows)) if outside else None
+    if labelled:
+        answers = roles.answers(cells, reading)
     schema = answers.schema("table", reading) if answers else Schema("table")
     if like:
         schema = replace(like, classes=schema.classes, targets=schema.targets, kind="table")
     else:
         judged = answers.positions(schema) if answers and not reading.like else None
         columns = _chosen(cells, columns, named, reading, judged)
-        words = {
-            names[k]: tuple(
-                sorted({class_name(c) for c in set(cells.text[k]) if c.lower() not in MISSING})
-            )
-            for k in columns
-            if k in cells.text
-        }
+        words = {names[k]: _words(cells.text[k]) for k in columns if k in cells.text}
+        for name in words:
+            if pair := next(spelled_alike(words[name]), None):
+                log.warning(
+                    f"{table.path}: {name!r} has the categories {examples(pair)}. "
+                    "Spell them alike if they are one."
+                )
         inputs = one_hot_names([names[k] for k in columns], words)
         if len(set(inputs)) < len(inputs):
             raise DataError(f"{table.path} has a column named as a category, with =. Rename it.")

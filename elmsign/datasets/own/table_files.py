@@ -47,11 +47,6 @@ def table_of(
     return Table(path, rows, sample, "", names, label)
 
 
-def _check_bytes(path: Path, size: int, limit: int) -> None:
-    if size > limit:
-        raise DataError(f"{path} unpacks past the limit of {limit >> 20:,} MiB. Split it.")
-
-
 def _first_sheet(path: Path, names: list[str]) -> None:
     if len(names) > 1:
         log.warning(f"{path} has {len(names)} sheets. Reading the first, {names[0]!r}.")
@@ -61,7 +56,7 @@ def _xlsx(path: Path) -> Table:
     with reading(path, _FIX), zipfile.ZipFile(path) as archive:
         if not any(name.startswith("xl/") for name in archive.namelist()):
             raise DataError(f"{path} is an archive, not a workbook. Unpack it, or save it as CSV.")
-        _check_bytes(path, sum(m.file_size for m in archive.infolist()), MAX_WORKBOOK_BYTES)
+        tables.check_bytes(path, sum(m.file_size for m in archive.infolist()), MAX_WORKBOOK_BYTES)
     rows, count = [], 0
     with reading(path, _FIX), path.open("rb") as stream:
         book = library("openpyxl", "excel", path).load_workbook(
@@ -98,7 +93,7 @@ def _parquet(path: Path) -> Table:
         names, about = file.schema_arrow.names, file.metadata
         check_count(path, about.num_rows * len(names))
         sizes = (about.row_group(k).total_byte_size for k in range(about.num_row_groups))
-        _check_bytes(path, sum(sizes), tables.MAX_BYTES)
+        tables.check_bytes(path, sum(sizes), tables.MAX_BYTES)
 
     def rows() -> Iterator[Iterable[object]]:
         with parquet.ParquetFile(path) as file:
@@ -117,18 +112,15 @@ def _statements(path: Path, comment: str) -> Iterator[tuple[int, str]]:
 def _arff_cells(text: str) -> list[str]:
     text = re.sub(r"""\s%[^'",]*$""", "", text)  # a comment
     quote = next(iter(re.findall("['\"]", text)), "'")
-    separator = "," if "," in text else " "
-    line = text.replace("\t", " ")
-    cells = next(
-        csv.reader(
-            [line], delimiter=separator, quotechar=quote, escapechar="\\", skipinitialspace=True
-        )
+    separator, lines = "," if "," in text else " ", [text.replace("\t", " ")]
+    (cells,) = csv.reader(
+        lines, delimiter=separator, quotechar=quote, escapechar="\\", skipinitialspace=True
     )
     return [cell.strip() for cell in cells]
 
 
 def _arff(path: Path) -> Table:
-    """SciPy's reader takes neither text attributes nor sparse rows."""
+    """SciPy's reader takes neither text attributes nor sparse rows, and liac-arff no dates."""
     names, blank, start = [], [], None
     for start, text in _statements(path, "%"):  # noqa: B007
         if found := _ATTRIBUTE.match(text):
@@ -161,6 +153,8 @@ def _arff(path: Path) -> Table:
 
 
 def _libsvm(path: Path, like: Schema | None) -> Table:
+    """scikit-learn's reader names no row in its errors, and loads all before a limit can hold."""
+
     def lines() -> Iterator[tuple[int, str, dict[int, str]]]:
         for number, text in _statements(path, "#"):
             label, *pairs = (text := text.partition("#")[0]).split()
@@ -176,9 +170,8 @@ def _libsvm(path: Path, like: Schema | None) -> Table:
         first, last = min([first, *values]), max([last, *values])
         check_count(path, count * last)
     # A file shows neither its last columns nor its first index where those are all zeros.
-    known = (
-        [name for name in like.header or like.sources if name not in like.answers] if like else []
-    )
+    like = like or Schema("table")
+    known = [name for name in like.header or like.sources if name not in like.answers]
     first = 0 if known[:1] == ["column 0"] else first
     names = known + [f"column {k}" for k in range(first + len(known), last + 1)]
     span = range(first, first + len(names))
@@ -187,7 +180,7 @@ def _libsvm(path: Path, like: Schema | None) -> Table:
         for number, label, values in lines():
             yield number, [label, *(values.get(k, "0") for k in span)]
 
-    label = next(iter(like.answers if like else ()), "label")
+    label = next(iter(like.answers), "label")
     return table_of(path, rows, [label, *names], label)
 
 
