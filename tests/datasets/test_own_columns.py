@@ -297,6 +297,11 @@ def test_classic_layouts_load_as_they_are(written, content, label):
     data = open_own(written(content), label_column=label)
     assert data.train.read()[:2].tolist() == [[1.5, 2, 3], [4, 5, 6]]
     assert data.class_names in (("7", "8"), ("sky", "wall"))
+    assert np.array_equal(read_inputs(written(content), data.schema), data.train.read())
+
+
+def test_compact_times_are_dates(written):
+    assert open_own(written("t,x,label\n20240102T1200,1,a\n")).schema.columns == ("x",)
 
 
 def test_a_test_label_may_end_in_a_period(written):
@@ -321,3 +326,18 @@ def test_an_empty_last_column_is_never_a_silent_guess(written, caplog):
 def test_categories_that_are_spelled_almost_alike_are_named(written, caplog):
     open_own(written("c,label\nred,a\nRed.,b\nblue,a\n"), categories="auto")
     assert "'c' has the categories 'Red.', 'red'" in caplog.text
+
+
+def test_a_file_of_labels_must_keep_the_rows_order(written):
+    path = written("id,x\n7,1.5\n8,2.5\n")
+    for labels in ("id,label\n7,4\n8,3\n", "7 4\n8 3\n"):
+        data = open_own(path, label_file=written(labels, "y.txt"), label_column="last")
+        assert (data.class_ids, data.train.labels.tolist()) == ((3, 4), [1, 0])
+    with pytest.raises(DataError, match="different orders, by the column 'ID'"):
+        open_own(path, label_file=written("ID,label\n8,3\n7,4\n", "y.txt"))
+
+
+@pytest.mark.parametrize(("name", "cause"), [("t.json", "as CSV"), ("t.PNG", "one picture")])
+def test_a_file_that_is_no_table_is_named(written, name, cause):
+    with pytest.raises(DataError, match=cause):
+        open_own(written('{"a":1,"b":2}', name))

@@ -18,8 +18,18 @@ from elmsign.datasets.own.cells import NOT_A_NUMBER, Roles, Sheet, read_cells
 from elmsign.datasets.own.headers import by_position, find_header, name_columns, numbered
 from elmsign.datasets.own.table import one_hot, table_inputs, table_rows
 from elmsign.datasets.own.table_files import open_table, table_of
+from elmsign.datasets.pictures import SUFFIXES
 from elmsign.datasets.rows import Dataset, Reading, Schema
-from elmsign.datasets.tables import Row, Table, clean, examples, find_names, first_bytes, text_lines
+from elmsign.datasets.tables import (
+    Row,
+    Table,
+    clean,
+    examples,
+    find_names,
+    first_bytes,
+    key,
+    text_lines,
+)
 from elmsign.errors import DataError, UsageError
 from elmsign.progress import log
 
@@ -30,6 +40,8 @@ _PICKLE = (
 _REFUSED = {
     **dict.fromkeys([".p", ".pkl", ".pickle", ".joblib", ".pt", ".pth"], _PICKLE),
     **dict.fromkeys([".zip", ".tgz", ".tar", ".7z", ".rar"], "is an archive. Unpack it first."),
+    **dict.fromkeys([".json", ".jsonl", ".feather"], "is in another format. Save it as CSV."),
+    **dict.fromkeys(SUFFIXES, "is one picture. Name a folder with a folder for each class."),
     **dict.fromkeys([".ods", ".numbers"], "is a workbook of another kind. Save it as CSV or xlsx."),
 }
 # From the name of a file of values to that of its labels.
@@ -45,12 +57,14 @@ def _open(path: Path, like: Schema | None = None) -> ArrayFile | Table:
     return open_table(path, like) if arrays is None else ArrayFile(path, arrays)
 
 
-def _read_labels(path: Path, reading: Reading, count: int) -> Answers:
+def _read_labels(file: ArrayFile | Table, reading: Reading, count: int) -> Answers:
     """Those of `count` rows: an array, a list with one a line, or a column of a table."""
-    file = _open(path)
+    path = file.path
     if isinstance(file, ArrayFile):
         return file.answers([*file.arrays] if file.bare else file.labels_names(reading), reading)
-    listed = file.separator == " " or all(len(row.cells) == 1 for row in file.sample)
+    # A label may hold spaces, but numbers with spaces between them are columns.
+    spaced = file.separator == " " and not all(map(is_number, file.sample[-1].cells))
+    listed = spaced or all(len(row.cells) == 1 for row in file.sample)
     if file.separator and listed and len(reading.label_columns) < 2 and not reading.group_column:
         lines = [clean(line).strip('"') for line in text_lines(path)]
         # An empty line is a row without a label, unless there are too many for that.
@@ -69,14 +83,32 @@ def _read_labels(path: Path, reading: Reading, count: int) -> Answers:
 
 
 def _one_each(label_file: Path, reading: Reading, file: ArrayFile | Table, count: int) -> Answers:
-    answers = _read_labels(label_file, reading, count)
+    answers = _read_labels(labels := _open(label_file), reading, count)
     # An array may have its rows along its last axis, which its reader checks.
     if isinstance(file, Table) and len(answers) != count:
         raise DataError(
             f"{label_file} has {len(answers):,} labels, and {file.path} has {count:,} rows. "
             "It must have one for each."
         )
+    if isinstance(file, Table) and isinstance(labels, Table):
+        _check_order(file, labels, replace(reading, like=None))
     return answers
+
+
+def _check_order(file: Table, labels: Table, reading: Reading) -> None:
+    """Labels go by their order, so a column of both files, such as an id, must agree."""
+    sheets = [Sheet(table, find_header(table, reading)) for table in (file, labels)]
+    ours, theirs = ({key(n): k for k, n in enumerate(s.header.cells) if n} for s in sheets)
+    for name in [name for name in theirs if name in ours][:1]:
+        one, other = (
+            read_cells(sheet, [], [at[name]]).text[at[name]]
+            for sheet, at in zip(sheets, (ours, theirs), strict=True)
+        )
+        if one != other and sorted(one) == sorted(other):
+            raise DataError(
+                f"{labels.path} and {file.path} have their rows in different orders, by the "
+                f"column {sheets[1].header.cells[theirs[name]]!r}. Sort them alike."
+            )
 
 
 def _label_file(file: ArrayFile | Table, reading: Reading) -> Path | None:

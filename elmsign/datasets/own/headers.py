@@ -115,6 +115,8 @@ def _lacks_first_name(header: Row, table: Table, reading: Reading) -> bool:
         return True
     # Otherwise a decimal comma may have split a cell of each row.
     first = [position(name) for name in reading.label_columns] == [1]
+    if like := reading.like:
+        first = like.header[:1] == like.answers == ("column 1",)
     return first and not any(map(is_number, starts))
 
 

@@ -30,7 +30,7 @@ _ROW_IDS = ("id", "unnamed:0", "indexlevel0")
 _TOTALS = re.compile("(grand)?totals?:?")
 _DATE = re.compile(
     r"\d{1,4}([-/.]) ?\d\d?\1 ?\d+\b.*"  # 2024-01-02 and 2.1.2024
-    r"|\d{4}[-/]\d\d?|\d\d?:\d\d.*"  # a month, and a time
+    r"|\d{4}[-/]\d\d?|(\d\d?:\d\d|\d{8}T\d\d).*"  # a month, a time, and 20240102T1200
     r"|\d\d?\.?[ -][^\W\d]{3,}\.?[ -]\d\d+.*"  # 2 Jan 2024
 )
 
