@@ -1,9 +1,8 @@
-# Four wider ELMs that see each sign differently. See docs/images.md.
+# Three wider ELMs that see each sign differently. See docs/images.md.
 dataset: gtsrb-images
-frames: 15
 features: fields
-banks: [fine, tinted, boxed, centre]
+banks: [fine, tinted, boxed]
 augment: 60000
 mirror: true
 precision: auto
-C: 0.1
+C: 1
