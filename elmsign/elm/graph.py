@@ -14,10 +14,10 @@ AT_ONCE = 64
 """Rows or nodes. Each takes a few vectors of length N."""
 
 
-def laplacian(X: Array, neighbours: int, doubt: Array | float = 0) -> Any:
-    """I − D^−½ A D^−½, sparse, where A joins two rows if either is among the other's nearest.
+def laplacian(X: Array, neighbours: int, normalized: bool, doubt: Array | float = 0) -> Any:
+    """D − A, sparse, where A joins two rows if either is among the other's nearest.
 
-    `doubt` is what each row's gaps add to its expected squared distances.
+    `normalized` is D^−½ (D − A) D^−½. `doubt` is what a row's gaps add to its squared distances.
     """
     N, k = len(X), min(neighbours, len(X) - 1)
     X = X - X.mean(axis=0)
@@ -31,8 +31,9 @@ def laplacian(X: Array, neighbours: int, doubt: Array | float = 0) -> Any:
     nearest = np.concatenate(in_parallel(nearest_to, N, AT_ONCE))
     A = sparse.csr_array((np.ones(N * k), nearest.ravel(), k * np.arange(N + 1)), (N, N))
     A = A.maximum(A.T)
-    root = sparse.diags_array(np.maximum(A.sum(axis=1), 1) ** -0.5)
-    return sparse.eye_array(N) - root @ A @ root
+    L = sparse.diags_array(degrees := A.sum(axis=1)) - A
+    root = sparse.diags_array(np.maximum(degrees, 1) ** -0.5)
+    return root @ L @ root if normalized else L
 
 
 def roughness(H: Array, graph: Any, power: int) -> Array:

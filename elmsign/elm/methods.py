@@ -93,7 +93,7 @@ METHODS: dict[str, Method] = {
     "pruned": Method(elm, prunes=True),
     "semi-supervised": Method(
         semi_supervised,
-        ("C", "graph_weight", "weighting", "neighbours", "graph_power"),
+        ("C", "graph_weight", "weighting", "neighbours", "laplacian", "graph_power"),
         needs_graph=True,
     ),
 }

@@ -53,6 +53,8 @@ class ELMClassifier(ClassifierMixin, Learner):
         classes above the mean size 0.618 of that, and "none" gives every row 1.
     neighbours : int
         How many nearest rows each row is joined to in the graph of "semi-supervised".
+    laplacian : "plain" or "normalized"
+        The second divides by the roots of the rows' degrees, which suits a `graph_power` above 1.
     graph_power : int
         The power of that graph's Laplacian. Higher ones spread the labels further.
     class_weight : dict, "balanced" or None
@@ -68,6 +70,7 @@ class ELMClassifier(ClassifierMixin, Learner):
     ridge: float | str | None = None
     weighting: str = "inverse"
     neighbours: int = 10
+    laplacian: str = "plain"
     graph_power: int = 1
     class_weight: Any = None
     calibrate: bool = True

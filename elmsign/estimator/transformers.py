@@ -101,6 +101,8 @@ class ELMEmbedding(_Transformer):
         How many nearest rows each row is joined to in the graph.
     graph_weight : float
         How much it counts that neighbours lie close, against small output weights.
+    laplacian : "plain" or "normalized"
+        The second divides by the roots of the rows' degrees, which suits a `graph_power` above 1.
     graph_power : int
         The power of the graph's Laplacian.
     """
@@ -110,6 +112,7 @@ class ELMEmbedding(_Transformer):
     n_components: int = 2
     neighbours: int = 10
     graph_weight: float = 1.0
+    laplacian: str = "plain"
     graph_power: int = 1
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -114,6 +114,7 @@ class Settings(BaseModel):
     validation: Annotated[Literal["holdout", "loo"], WORD] = key("holdout", "holdout or loo")
     labelled: Annotated[Count | None, OPTIONAL] = key(None, "a whole number from 1")
     neighbours: Count = key(10, "a whole number from 1")
+    laplacian: Annotated[Literal["plain", "normalized"], WORD] = key("plain", "plain or normalized")
     graph_power: Annotated[int, Field(ge=1, le=20)] = key(1, "a whole number from 1 to 20")
 
     precision: Annotated[Literal["float32", "float64", "int8", "auto"], WORD] = key(
@@ -201,6 +202,15 @@ class Settings(BaseModel):
 
 PLAIN = Settings()
 LAYER_KEYS = ("hidden", "activation", "weight_scale")
-METHOD_KEYS = ("eta", "graph_weight", "ridge", "gamma", "weighting", "neighbours", "graph_power")
+METHOD_KEYS = (
+    "eta",
+    "graph_weight",
+    "ridge",
+    "gamma",
+    "weighting",
+    "neighbours",
+    "laplacian",
+    "graph_power",
+)
 """The keys that only some methods read."""
 PENALTY_KEYS = ("C", "eta", "graph_weight", "ridge")

@@ -41,6 +41,6 @@ def graph_term(X: Array, layer: Layer, c: Settings) -> tuple[Array, Array]:
     """HᵀLH and H, for the X of all rows."""
     D = layer.width if layer.W is None else len(layer.W)
     X = X.astype(np.float64, copy=False)
-    L = graph.laplacian(X[:, :D], c.neighbours, X[:, D:].sum(axis=1))
+    L = graph.laplacian(X[:, :D], c.neighbours, c.laplacian == "normalized", X[:, D:].sum(axis=1))
     H = X - X.mean(axis=0) if layer.W is None else layer(X)
     return graph.roughness(H, L, c.graph_power), H

@@ -172,7 +172,7 @@ def semi_supervised(o: Options) -> None:
     if o.g50c:
         file, schema = loadmat(o.g50c), Schema("table", Classes((0, 1), ("-1", "1")))
         rows = rows_of(schema, np.asarray(file["X"], float), 1 * (file["y"].ravel() > 0))
-        graph = {"neighbours": 50, "graph_power": 5}
+        graph = {"neighbours": 50, "laplacian": "normalized", "graph_power": 5}
         studies["g50c, sigmoid"] = partial(
             _paired, rows, 200, {"labelled": 25, "hidden": 500}, graph
         )
@@ -190,11 +190,16 @@ def embedding(o: Options) -> None:
         return 100 * table[linear_sum_assignment(-table)].sum() / len(y)
 
     orl = open_dataset("orl", data_dir=o.data_dir).train
-    sets = {"Iris": load_iris(return_X_y=True), "wine": load_wine(return_X_y=True)}
+    sets = {
+        "Iris, in cm": (*load_iris(return_X_y=True), "none"),
+        "Iris": (*load_iris(return_X_y=True), "range"),
+        "wine": (*load_wine(return_X_y=True), "range"),
+        "ORL": (orl.read(), orl.labels, "range"),
+    }
     row("clustered right, %", "k-means", "k-means on `ELMEmbedding`", head=True)
-    for name, (X, y) in (sets | {"ORL": (orl.read(), orl.labels)}).items():
-        keys = {"n_components": int(y.max()) + 1, "neighbours": 5, "graph_weight": 0.1}
-        scaled = MinMaxScaler().fit_transform(X)
+    for name, (X, y, scale) in sets.items():
+        keys = {"n_components": y.max() + 1, "neighbours": 5, "graph_weight": 0.1, "scale": scale}
+        scaled = X if scale == "none" else MinMaxScaler().fit_transform(X)
         embedded = (ELMEmbedding(**keys, random_state=seed).fit_transform(X) for seed in SEEDS)
         both = [(clustered(scaled, y, s), clustered(Z, y, s)) for s, Z in enumerate(embedded)]
         row(name, *(spread(values, 1) for values in np.transpose(both)))

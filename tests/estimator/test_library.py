@@ -75,7 +75,7 @@ def test_the_embedding_solves_its_eigenproblem():
     elm = ELMEmbedding(12, n_components=3, neighbours=5, graph_weight=0.5, scale="none").fit(X)
     near = cdist(X, X).argsort(axis=1).argsort(axis=1) <= 5
     A = (near | near.T) - np.eye(120)
-    L, H = np.eye(120) - A / np.sqrt(np.outer(A.sum(0), A.sum(0))), elm.layer_(X)
+    L, H = np.diag(A.sum(0)) - A, elm.layer_(X)
     V = scipy.linalg.eigh(np.eye(12) + 0.5 * H.T @ L @ H, H.T @ H)[1][:, 1:4]
     expected, got = elm.layer_(NEW) @ V, elm.transform(NEW)
     close(got, expected * np.sign(expected[0] * got[0]), atol=1e-8)

@@ -240,10 +240,12 @@ def test_layers_are_autoencoders_summed_in_chunks(monkeypatch):
 def test_semi_supervised(activation, power):
     labels = np.where(np.arange(60) < 14, y, -1)
     keys = {"C": 50, "graph_weight": 2, "neighbours": 4, "graph_power": power}
+    keys["laplacian"] = "normalized" if power > 1 else "plain"
     m = member(rows_of(CLASSES, X, labels), method="semi-supervised", activation=activation, **keys)
     near = cdist(X, X).argsort(axis=1).argsort(axis=1) <= 4
     A = (near | near.T) - np.eye(60)
     L = np.linalg.matrix_power(np.eye(60) - A / np.sqrt(np.outer(A.sum(0), A.sum(0))), power)
+    L = L if power > 1 else np.diag(A.sum(0)) - A
     H, C = m.layer(X), np.diag(np.where(labels < 0, 0, 50 / np.bincount(y[:14])[y]))
     T = 2 * np.eye(3)[y] - 1
     beta = np.linalg.solve(np.eye(15) + H.T @ C @ H + 2 * H.T @ L @ H, H.T @ C @ T)
