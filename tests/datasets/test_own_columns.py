@@ -249,17 +249,18 @@ def test_a_table_that_is_replaced_while_it_is_read_is_refused(written, monkeypat
         open_own(written("x,label\n1,a\n"))
 
 
-@pytest.mark.parametrize(
-    "ids", [np.cumsum(RANDOM.integers(1, 9000, N)), 1000 * LABELS + np.arange(N) % 40]
-)
-def test_sparse_ids_are_found_among_shuffled_rows(written, ids):
-    table = NOISE.assign(no=ids, label=LABELS).sample(frac=1, random_state=0)
-    assert open_own(written(table)).schema.columns == ("a", "age")
+def test_ids_in_blocks_are_found_among_shuffled_rows(written):
+    table = NOISE.assign(no=1000 * LABELS + np.arange(N) % 40, label=LABELS)
+    assert open_own(written(table.sample(frac=1, random_state=0))).schema.columns == ("a", "age")
 
 
-def test_a_rounded_target_and_named_subjects_are_no_inputs(written):
+def test_a_band_of_the_target_is_named(written, caplog):
     table = NOISE.assign(label=RANDOM.normal(size=N) * 2).assign(band=lambda t: t.label.round())
-    assert open_own(written(table), task="regression").schema.columns == ("a", "age")
+    assert open_own(written(table), task="regression").schema.columns == ("a", "age", "band")
+    assert "alone: 'band'." in caplog.text
+
+
+def test_named_subjects_are_no_inputs(written):
     table = NOISE.assign(who=[f"S{k // 4}" for k in range(N)], label=LABELS)
     assert open_own(written(table), categories="auto").schema.columns == ("a", "age")
 
@@ -267,6 +268,7 @@ def test_a_rounded_target_and_named_subjects_are_no_inputs(written):
 DOUBTFUL = {
     "batches": np.arange(N) // 20,
     "shuffled subjects": RANDOM.permutation(30)[np.arange(N) // 4] + 0.5,
+    "sparse ids": np.roll(np.cumsum(RANDOM.integers(1, 9000, N)), 40),
     "times": np.cumsum(RANDOM.random(N)),
 }
 
@@ -341,3 +343,14 @@ def test_a_file_of_labels_must_keep_the_rows_order(written):
 def test_a_file_that_is_no_table_is_named(written, name, cause):
     with pytest.raises(DataError, match=cause):
         open_own(written('{"a":1,"b":2}', name))
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_noise_is_never_taken_for_a_giveaway(written, caplog, task):
+    for seed in range(25):
+        random, rows = np.random.default_rng(seed), 30 + 10 * seed
+        kinds = [random.integers(0, most, rows) for most in (2, 5, 50, 10**6)]
+        table = pd.DataFrame(np.c_[random.normal(size=rows), *kinds], columns=list("abcde"))
+        y = random.integers(0, 3, rows) if task == "classification" else random.normal(size=rows)
+        assert open_own(written(table.assign(label=np.sort(y))), task=task).train.inputs == 5
+    assert not caplog.text

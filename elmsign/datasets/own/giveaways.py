@@ -21,8 +21,7 @@ def giveaways(values: Array, answers: Array) -> dict[int, str]:
     if len(values) < FEWEST_ROWS or not values.size:
         return {}
     distinct_rows = cache(lambda: len({hash(row.tobytes()) for row in values}))
-    known = np.flatnonzero(answers >= 0) if answers.ndim == 1 else np.arange(len(answers))
-    found, indicators = {}, {}
+    known, found, indicators = _known(answers), {}, {}
     for k in _suspects(values, answers, known):
         column = values[:, k].astype(np.float64)
         rows = known[~np.isnan(column[known])]
@@ -40,30 +39,40 @@ def giveaways(values: Array, answers: Array) -> dict[int, str]:
 
 
 def hint_at_giveaways(values: Array, answers: Array, names: Mapping[int, str], path: Path) -> None:
-    """Name the inputs that alone decide the class. A batch does, but so may a measurement."""
-    if answers.ndim == 2 or not names:
-        return
+    """Name the inputs that alone decide the answer. A batch does, but so may a measurement."""
     # In random order, or else ties would keep the order of a file that is sorted by class.
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(answers >= 0))
-    y = answers[rows := rows[: 2**20 // max(256, values.shape[1])]]
-    if not _telling(y):
+    rows = np.random.default_rng(0).permutation(_known(answers))
+    rows = rows[: 2**20 // max(_SAMPLE, values.shape[1])]
+    if len(rows) < FEWEST_ROWS or not names:
         return
-    some = values[rows].astype(np.float64)
-    changes = np.diff(y[np.argsort(some, axis=0, kind="stable")], axis=0) != 0
-    tied, by_chance = np.diff(np.sort(some, axis=0), axis=0) == 0, (np.diff(y) != 0).sum()
-    pure = (tied.mean(axis=0) > 0.6) & ((changes & tied).sum(axis=0) <= by_chance / 60)
-    apart = changes.sum(axis=0) < _count(y)
-    if found := [names[k] for k in names if pure[k] or apart[k]]:
+    some, y = values[rows].astype(np.float64), answers[rows]
+    decides = _separates(some, y) if y.ndim == 1 else np.any([_follows(some, t) for t in y.T], 0)
+    if found := [names[k] for k in names if decides[k]]:
         log.warning(
-            f"{path}: the class follows from one column alone: {examples(found)}. If that is a "
-            "batch, a subject or a time, name it in `ignore_columns` or `group_column`."
+            f"{path}: the answer follows from one column alone: {examples(found)}. If that is an "
+            "id, a batch, a time or made from the answer, name it in `ignore_columns`."
         )
 
 
-def _telling(y: Array) -> bool:
-    """Whether a column is most unlikely to set these classes apart by chance."""
+def _separates(values: Array, y: Array) -> Array:
+    """By column, whether each class has a range of its own, or nearly every value one class."""
     counts = np.unique(y, return_counts=True)[1]
-    return len(y) >= 4 * len(counts) and len(y) - counts.max(initial=0) >= FEWEST_ROWS / 2
+    if len(y) < 4 * len(counts) or len(y) - counts.max() < FEWEST_ROWS / 2:  # it may be chance
+        return np.zeros(values.shape[1], bool)
+    changes = np.diff(y[np.argsort(values, axis=0, kind="stable")], axis=0) != 0
+    tied, by_chance = np.diff(np.sort(values, axis=0), axis=0) == 0, np.count_nonzero(np.diff(y))
+    pure = (tied.mean(axis=0) > 0.6) & ((changes & tied).sum(axis=0) <= by_chance / 60)
+    return pure | (changes.sum(axis=0) < len(counts))
+
+
+def _follows(values: Array, y: Array) -> Array:
+    """By column, whether it rises or falls with the target, in several steps."""
+    steps = np.diff(values[np.argsort(y)], axis=0)[np.diff(np.sort(y)) != 0]
+    return _one_way(steps) & ((abs(steps) > 0).sum(axis=0) >= 4) & (len(steps) >= FEWEST_ROWS)
+
+
+def _known(answers: Array) -> Array:
+    return np.flatnonzero(answers >= 0) if answers.ndim == 1 else np.arange(len(answers))
 
 
 def _count(values: Array) -> int:
@@ -104,7 +113,7 @@ def recodes(x: Array, y: Array) -> bool:
 
 def _rescales(x: Array, y: Array) -> bool:
     """Whether x is the target in another unit or on another scale, perhaps rounded."""
-    if len(x) < FEWEST_ROWS or not np.clip(_count(y) / 2, 2, 5) <= _count(x) <= 2 * _count(y):
+    if len(x) < FEWEST_ROWS or _count(x) < 2 or not 0.5 <= _count(x) / _count(y) <= 2:
         return False
     return any((np.diff((sign * x)[np.lexsort((sign * x, y))]) >= 0).all() for sign in (1, -1))
 
@@ -127,6 +136,6 @@ def _counts(column: Array, answers: Array, distinct_rows: Callable[[], int]) -> 
         return True
     # It is shuffled. So many measurements in so small a range would repeat ten times over.
     crowded = len(values) ** 2 >= 20 * (1 + (values[-1] - values[0]) / gaps.min())
-    # Or each class has a range of its own.
-    apart = y.ndim == 1 and _telling(y) and np.count_nonzero(np.diff(y[np.argsort(x)])) < _count(y)
-    return bool(crowded or apart) and len(values) >= distinct_rows() - (len(column) - len(x))
+    # Or it counts in blocks, such as from 1001 and from 2001.
+    blocks = len(values) >= FEWEST_ROWS and (gaps == 1).mean() > 0.9
+    return bool(crowded or blocks) and len(values) >= distinct_rows() - (len(column) - len(x))

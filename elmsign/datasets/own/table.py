@@ -141,6 +141,21 @@ def _chosen(
     return find_names([names[k] for k in columns], names, path)
 
 
+def _with_inputs(schema: Schema, cells: Cells, columns: list[int]) -> Schema:
+    names, path = cells.sheet.header.cells, cells.sheet.table.path
+    words = {names[k]: _words(cells.text[k]) for k in columns if k in cells.text}
+    for name in words:
+        if pair := next(spelled_alike(words[name]), None):
+            log.warning(
+                f"{path}: {name!r} has the categories {examples(pair)}. "
+                "Spell them alike if they are one."
+            )
+    inputs = one_hot_names([names[k] for k in columns], words)
+    if len(set(inputs)) < len(inputs):
+        raise DataError(f"{path} has a column named as a category, with =. Rename it.")
+    return replace(schema, columns=inputs, categories=words, header=tuple(names))
+
+
 def _matrix(cells: Cells, columns: list[int], schema: Schema) -> Array:
     path, count = cells.sheet.table.path, len(cells.rows)
     if columns == cells.numeric[: len(columns)]:
@@ -182,18 +197,8 @@ def _read(
     else:
         judged = answers.positions(schema) if answers and not reading.like else None
         columns = _chosen(cells, columns, named, reading, judged)
-        words = {names[k]: _words(cells.text[k]) for k in columns if k in cells.text}
-        for name in words:
-            if pair := next(spelled_alike(words[name]), None):
-                log.warning(
-                    f"{table.path}: {name!r} has the categories {examples(pair)}. "
-                    "Spell them alike if they are one."
-                )
-        inputs = one_hot_names([names[k] for k in columns], words)
-        if len(set(inputs)) < len(inputs):
-            raise DataError(f"{table.path} has a column named as a category, with =. Rename it.")
         label = names[labels[0]] if labelled and not schema.targets else ""
-        schema = replace(schema, columns=inputs, categories=words, header=tuple(names), label=label)
+        schema = _with_inputs(replace(schema, label=label), cells, columns)
     return _matrix(cells, columns, schema), schema, answers
 
 
