@@ -112,6 +112,8 @@ def reading(path: Path, fix: str) -> Iterator[None]:
         raise
     except FileNotFoundError:
         raise DataError(f"{path} is missing. {fix}") from None
+    except IsADirectoryError:
+        raise DataError(f"{path} is a folder. Name a file.") from None
     except PermissionError:
         raise DataError(f"{path} may not be read. Check its permissions.") from None
     except Exception as error:  # zlib, zipfile, json and numpy share no narrower base class

@@ -24,8 +24,11 @@ def predict(run: Run, paths: Sequence[Path], top: int) -> tuple[Sequence[str], L
     """The columns, and a line for each of a row's `top` classes or the reason why it has none."""
     model, trained_on = run.model(), run.record["config"]["dataset"]
     log.info("Using %s, trained on %s%s.", run.folder, trained_on, marks(model.origin))
+    targets = model.schema.targets
+    columns = _CLASS if not targets else targets if len(targets) > 1 else ("predicted",)
     if model.kind == "images":
-        return ("file", *_CLASS, "known"), _of_pictures(model, find_pictures(paths), top)
+        known = () if targets else ("known",)
+        return ("file", *columns, *known), _of_pictures(model, find_pictures(paths), top)
     if any(path.is_dir() or path.suffix.lower() in SUFFIXES for path in paths):
         learned = "downloaded HOG vectors" if model.kind == "hog" else "rows of numbers"
         raise UsageError(
@@ -37,13 +40,12 @@ def predict(run: Run, paths: Sequence[Path], top: int) -> tuple[Sequence[str], L
         raise UsageError("Give one table at a time, since the output numbers its rows.")
     from elmsign.datasets.own import read_inputs
 
-    X, targets = read_inputs(paths[0], model.schema), model.schema.targets
+    X = read_inputs(paths[0], model.schema)
     if X.shape[1] != model.inputs:
         raise DataError(
             f"{paths[0]} has rows of {X.shape[1]:,} values, and the model reads {model.inputs:,}. "
             "Give it data like its training data."
         )
-    columns = _CLASS if not targets else targets if len(targets) > 1 else ("predicted",)
     return ("row", *columns), _of_rows(model, X, top)
 
 
@@ -81,6 +83,9 @@ def _of_pictures(model: Model, files: list[Path], top: int) -> Lines:
         ]
         if good:
             outputs, known = model.look(np.array([picture for _, picture in good], object))
+            if model.schema.targets:
+                yield from ((str(f), *y) for (f, _), y in zip(good, outputs.tolist(), strict=True))
+                continue
             for (file, _), lines, sure in zip(
                 good, _classes(model, outputs, top), known, strict=True
             ):

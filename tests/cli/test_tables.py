@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from sklearn import metrics
 from tables import blobs, read_csv, sets, write_table
 
@@ -102,3 +103,16 @@ def test_rows_without_a_label_train_and_are_never_scored(cli):
     run = cli("train", *keys).path
     cli("eval")
     assert all(int(row["file"]) % 4 == 1 for row in read_csv(run / "predictions.csv"))
+
+
+def test_a_regression_on_pictures(cli):
+    Path("flat").mkdir()
+    shades = np.random.default_rng(0).permutation(60) * 4.1
+    for number, shade in enumerate(shades):
+        Image.new("L", (9, 9), int(shade)).save(f"flat/{number}.png")
+    names = [f"{number}.png" for number in range(60)]
+    pd.DataFrame({"file": names, "age": shades}).to_csv("flat/labels.csv", index=False)
+    keys = sets(task="regression", label_column="age", features="pixels", weight_scale=0.02)
+    cli("train", *keys, *sets(dataset="flat", hidden=20))
+    (row,) = cli("predict", "flat/3.png", "--json").json
+    assert row == {"file": "flat/3.png", "predicted": pytest.approx(shades[3], abs=10)}
