@@ -27,7 +27,7 @@ ALIGNER_VIEW = np.array([[0, 0, 0.1, 0.1]])
 ALIGNMENTS = 2
 SAME_SIGN, INSIDE = 0.4, 0.5
 DEFAULT_PROBABILITY = 0.5
-BOXES_AT_ONCE = 16
+BOXES_AT_ONCE = 24
 
 
 class Found(NamedTuple):
