@@ -20,7 +20,7 @@ def save_drawn(path: Path, pixels: Array, rows: Sequence[Mapping[str, Any]]) -> 
     for row in reversed(rows):
         x1, y1, x2, y2 = (row[corner] for corner in ("x1", "y1", "x2", "y2"))
         pen.rectangle((x1 - line, y1 - line, x2 + line, y2 + line), outline=COLOUR, width=line)
-        text = f"{' '.join(row['name'][:60].split())} {row['probability']:.0%}"
+        text = f"{' '.join(row['name'][:60].split())} ({row['probability']:.0%})"
         width, gap = pen.textlength(text, font), 3 * line
         x = x2 + gap if x2 + gap + width < image.width else max(x1 - gap - width, 0)
         y = min(y1, image.height - size - line)
