@@ -16,7 +16,6 @@ from timeit import repeat
 import numpy as np
 from fits import Bench, Result, python
 from inside import peak_rates
-from matplotlib.figure import Figure
 from measure import middle, percent
 from PIL import Image
 
@@ -27,6 +26,7 @@ from elmsign.features.crops import crop_signs
 from elmsign.features.extractor import CROP_MARGIN, CROP_SIDE
 from elmsign.features.jitter import no_warps
 from elmsign.machine import cores, cpu_name, using_threads
+from elmsign.scoring.plots import COLOURS, new_figure, styled
 
 GTSRB = ["instant", "fast", "best"]
 PEOPLE = 98.84
@@ -69,27 +69,37 @@ def summary(b: Bench, presets: list[str]) -> None:
             b.row(name, len(found), percent(found), *cost)
 
 
+def stretched(accuracy: np.ndarray) -> np.ndarray:
+    """An axis on which equal steps divide the errors by the same factor."""
+    return -np.log(np.maximum(100 - accuracy, 1e-3))
+
+
+@styled()
 def plot(b: Bench, presets: list[str]) -> None:
-    figure = Figure((6.4, 3.8), dpi=130, layout="constrained")
+    figure = new_figure(6.4, 4)
     axes = figure.subplots()
-    series = ("elmsign", "{}", "C0"), ("a small CNN, same time", "CNN in the time of {}", "C1")
-    for label, name, colour in series:
+    series = ("elmsign", "{}"), ("a small CNN, in the same time", "CNN in the time of {}")
+    for (label, name), colour in zip(series, COLOURS, strict=False):
         found = {p: results for p in presets if (results := recorded(b, name.format(p)))}
         seconds = [middle(results) for results in found.values()]
         scores = [[100 * r["accuracy"] for r in results] for results in found.values()]
         axes.plot(seconds, list(map(mean, scores)), "o-", color=colour, label=label)
         axes.vlines(seconds, list(map(min, scores)), list(map(max, scores)), colour)
         for preset, x, y in zip(found, seconds, scores, strict=True):
-            text, up = (f"{preset}\n", 7) if name == "{}" else ("", -16)
+            text, away = (f"{preset}\n", (0, 8)) if name == "{}" else ("", (16, -16))
             text, at = f"{text}{mean(y):.2f}", (x, mean(y))
-            axes.annotate(text, at, (0, up), textcoords="offset points", ha="center", color=colour)
+            axes.annotate(text, at, away, textcoords="offset points", ha="center", color=colour)
     axes.axhline(PEOPLE, color="grey", linestyle="--", label=f"people, {PEOPLE}")
     axes.set(xscale="log", xlabel=f"seconds to train, on {cores()} cores of an {cpu_name()}")
-    axes.set(ylabel="test accuracy, %", title="GTSRB (unofficial copy): mean and range of seeds")
+    axes.set(ylabel="test accuracy, % (errors on a log scale)")
+    axes.set_title("GTSRB (unofficial data): mean and range of seeds")
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(0.1, 0.22)
-    axes.legend(loc="lower right", frameon=False)
-    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_yscale("function", functions=(stretched, lambda y: 100 - np.exp(-y)))
+    axes.set_yticks([70, 90, 97, 99, 99.7, 99.9])
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.set_ylim(45, 99.9)
+    axes.margins(x=0.1)
+    axes.legend(loc="lower right")
     figure.savefig(b.out / "presets.png")
 
 
