@@ -20,6 +20,7 @@ from elmsign.features.banks import Bank
 from elmsign.features.fields import Fields
 from elmsign.runs.checkpoints import Checkpoints
 
+TINY = Bank((Fields(3, 4, 8, 0.3), Fields(3, 6, 2, 0.3)), side=16, colour=True, aligned=True)
 SMALL = {"dataset": "synthetic", "hidden": 24}
 RUNS = {
     "online": {**SMALL, "fold": "1/40", "keep_statistics": True},
@@ -28,6 +29,14 @@ RUNS = {
     "hog": {"dataset": "gtsrb-images", "features": "hog1", "hidden": 6, "precision": "int8"},
     "pixels": {"dataset": "gtsrb-images", "features": "pixels", "hidden": 3},
     "fields": {"dataset": "gtsrb-images", "banks": "tiny", "augment": 20, "views": 3},
+    "banks": {
+        "dataset": "gtsrb-images",
+        "banks": "tiny,tiny",
+        "precision": "int8",
+        "keep_statistics": True,
+    },
+    "regression": {"dataset": "abalone", "hidden": 12, "layers": [4], "keep_statistics": True},
+    "pruned": {**SMALL, "fold": "1/40", "method": "pruned", "activation": "mixed"},
 }
 
 
@@ -37,12 +46,13 @@ def save_and_stop(self, member, arrays):
 
 
 def freeze():
-    layers = Fields(3, 4, 8, 0.3), Fields(3, 6, 2, 0.3)
-    BANKS["tiny"] = Bank(layers, side=16, colour=True, aligned=True)
+    BANKS["tiny"] = TINY
     with tempfile.TemporaryDirectory() as scratch:
         mirror = tiny_mirror.build(Path(scratch), classes=2)
         sums = mirror / "SHA256SUMS"
-        download(["gtsrb-images"], data_dir=Path("data"), mirror=str(mirror), checksums=sums)
+        download(
+            ["gtsrb-images", "abalone"], data_dir=Path("data"), mirror=str(mirror), checksums=sums
+        )
     for name, settings in RUNS.items():
         elmsign.evaluate(elmsign.train(settings, out=f"run-{name}"))
     for precision in ("float32", "int8"):
@@ -55,6 +65,7 @@ def freeze():
     # What can be derived again is left out, to keep the folder small.
     for pattern in (
         "*.zip",
+        "abalone.csv",
         "*lock",
         ".elmsign*",
         "*.png",

@@ -6,13 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from freeze import TINY
 from tables import read_csv, record, sets
+
+from elmsign.features import BANKS
 
 FROZEN = Path(__file__).parent / "frozen"
 
 
 def each(pattern):
-    found = sorted(FROZEN.glob(f"*/{pattern}"))
+    found = [
+        FROZEN.joinpath(*p.relative_to(FROZEN).parts[:2])
+        for p in sorted(FROZEN.glob(f"*/{pattern}"))
+    ]
     assert found
     names = [path.relative_to(FROZEN).as_posix() for path in found]
     return pytest.mark.parametrize("stored", found, ids=names, indirect=True)
@@ -26,22 +32,23 @@ def stored(request):
 
 @each("run-*")
 def test_a_run_gives_the_same_predictions(cli, stored):
-    cli(
-        "eval", stored, "--out", "now", "--baseline", shutil.copy(stored / "metrics.json", "b.json")
-    )
+    baseline = ["--baseline", shutil.copy(stored / "metrics.json", "b.json")]
+    regression = stored.name == "run-regression"
+    cli("eval", stored, "--out", "now", *([] if regression else baseline))
     then, now = read_csv(stored / "predictions.csv"), read_csv("now/predictions.csv")
     for column in then[0]:
         old, new = ([row[column] for row in rows] for rows in (then, now))
-        if column in ("score", "probability"):
+        if column in ("score", "probability") or regression:
             np.testing.assert_allclose(np.array(new, float), np.array(old, float), atol=2e-3)
         else:
             assert new == old
 
 
-@each("run-online")
-def test_kept_statistics_take_more_rows(cli, stored):
+@each("run-*/statistics.npz")
+def test_kept_statistics_take_more_rows(cli, stored, monkeypatch):
+    monkeypatch.setitem(BANKS, "tiny", TINY)
     continued = record(cli("train", "--continue-from", stored, *sets(seed=1)).path)
-    assert continued["earlier_rows"] == record(stored)["train_rows"]
+    assert continued["earlier_rows"] == pytest.approx(record(stored)["train_rows"])
 
 
 @each("checkpoint-*")

@@ -1,0 +1,25 @@
+dataset: gtsrb-images
+task: classification
+test_fraction: 0.2
+subset: all
+features: fields
+banks:
+- tiny
+augment: 20
+mirror: false
+views: 3
+scale: none
+method: elm
+hidden: 2000
+activation: sigmoid
+weight_scale: 1.0
+C: auto
+layers: []
+layer_ridge: 0.5
+validation: holdout
+precision: float32
+solver: auto
+seed: 0
+keep_statistics: false
+forget: 0.0
+device: cpu
