@@ -27,7 +27,7 @@ _SPAN = 1.2
 
 def _grid(height: int, width: int) -> Array:
     """(n, 3): the x and y of each window's middle, and its side."""
-    windows, side = [], float(min(height, width))
+    windows, side = list[tuple[float, ...]](), float(min(height, width))
     while len(windows) < MOST_WINDOWS:
         xs, ys = (
             np.linspace(

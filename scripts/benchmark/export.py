@@ -6,6 +6,7 @@ Both get the test rows as users have them: pictures without their boxes.
 import argparse
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -31,7 +32,7 @@ def main() -> None:
             session, size = onnxruntime.InferenceSession(path, settings), path.stat().st_size
         rows = scored_rows(run, model, options.data_dir).for_model(model.schema, model.inputs)
         if model.kind == "images":
-            given = [picture.pixels for picture in rows.read()]
+            given: Any = [picture.pixels for picture in rows.read()]
             scores = [session.run(["scores"], {"image": pixels})[0] for pixels in given]
         else:
             given = rows.read()

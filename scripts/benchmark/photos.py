@@ -41,7 +41,7 @@ def look(model: Model, pictures: Array) -> tuple[Array, Array]:
 
 def cut_out(scenes: Sequence[Scene]) -> tuple[Array, Array, Array, Array]:
     """Loosely framed signs with their labels, patches without a sign, and the scenes, shrunk."""
-    rng, signs, labels, patches, whole = np.random.default_rng(0), [], [], [], []
+    rng, signs, labels, patches, whole = np.random.default_rng(0), [], [], list[Array](), []
     for scene in scenes:
         pixels = scene.read()
         for box, label in zip(scene.boxes, scene.labels, strict=True):

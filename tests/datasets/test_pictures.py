@@ -33,7 +33,7 @@ def test_lossless_formats_give_their_pixels(format):
 
 @pytest.mark.parametrize("format", ["PPM", "PNG"])
 def test_sixteen_bits_are_scaled(format):
-    content = saved(GREY.astype(np.uint16) * 257, format)
+    content = saved(GREY.astype(np.int32 if format == "PPM" else np.uint16) * 257, format)
     assert np.array_equal(decode_picture(content, "x")[..., 1], GREY)
 
 
