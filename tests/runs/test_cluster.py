@@ -72,10 +72,10 @@ def column(path, name):
 
 def assert_same_fit(cli, monkeypatch, name, address):
     Path("fit.yaml").write_text(FITS[name])
-    cli("train", "--config", "fit.yaml", "--out", "local")
+    alone = cli("train", "--config", "fit.yaml", "--out", "local")
     monkeypatch.setattr(Statistics, "add", lambda *_: pytest.fail("rows were summed here"))
     called = cli("train", "--config", "fit.yaml", "--out", "spread", "--scheduler", address)
-    assert len(called.err.splitlines()) == 3, called.err
+    assert len(called.err.splitlines()) == len(alone.err.splitlines()) + 1, called.err
     cli("eval", "local"), cli("eval", "spread")
     files = ["local/predictions.csv", "spread/predictions.csv"]
     local, spread = (np.array(column(file, "predicted")) for file in files)
