@@ -20,7 +20,10 @@ def command(run: Path | None, out: Path, runs_dir: Path) -> None:
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise UsageError(f"--out is {out}. Give it a file's name that ends in .onnx.")
     if not find_spec("onnx"):
-        raise UsageError("The export needs the onnx package. Install elmsign[onnx].")
+        raise UsageError(
+            "The export needs the onnx package. Install elmsign with its onnx extra: "
+            'pip install ".[onnx]" in a clone.'
+        )
     from elmsign.model.export import export
     from elmsign.runs.folder import open_run
 

@@ -133,6 +133,13 @@ class _Solving:
         self.request = replace(self.request, values={**self.request.values, **values})
 
 
+def _read_otherwise(feed: Feed) -> bool:
+    """Whether wild cells are held, or columns left out, which an older checkpoint has summed."""
+    schema = feed.rows.schema
+    left_out = {*schema.header} - {*schema.sources, *schema.answers}
+    return bool(left_out) or feed.encoder.limits is not None
+
+
 def _request(c: Settings) -> Request:
     return Request(c.formula, {k: getattr(c, k) for k in PENALTY_KEYS if k in c.formula.keys})
 
@@ -185,6 +192,10 @@ class _Pass:
             self.state |= unprefixed("kept", saved)
             return solvings
         problem = self._problem(number)
+        if saved and "tried" not in saved and _read_otherwise(problem.feed):
+            log.warning("elmsign 0.1 may have read this table otherwise, so the fit starts over.")
+            saved, first = {}, _Solving(_request(plan.settings))
+            solvings[0] = first
         if isinstance(problem, Primal):
             observer.resumed_rows += problem.follow(number, saved, first.arrays)
         del saved

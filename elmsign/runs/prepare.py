@@ -107,6 +107,7 @@ def in_words(facts: dict[str, Any]) -> list[str]:
         "Groups": f"{f['train_groups']:,} in training, each on one side of every split"
         if grouped
         else "none, so each row counts as independent",
-        "Seen": f["seen_rows"] and f"{f['seen_rows']:,} of the rows to score are training rows too",
+        "Seen": f["seen_rows"]
+        and f"{f['seen_rows']:,} of the rows to score, which the model is trained on",
     }
     return [f"{title:12}{line}" for title, line in lines.items() if line]

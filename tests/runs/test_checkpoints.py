@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from tables import blobs, record, sets, write_table
 
@@ -121,3 +123,15 @@ def test_a_replaced_earlier_run_is_refused(cli, interrupt):
     interrupt(command, 2)
     cli(*first, *sets(seed=1), "--overwrite")
     assert "has changed" in cli(*command, "--resume", code=3).err
+
+
+@pytest.mark.parametrize("counter", [False, True])
+def test_an_older_checkpoint_is_not_mixed_with_other_columns(cli, interrupt, counter):
+    table = pd.read_csv(write_table("t.csv", *blobs(1500)))
+    (table.assign(No=range(1500)) if counter else table).to_csv("t.csv", index=False)
+    command = ["train", *sets(dataset="t.csv", hidden=20, C=1), "--out", "r"]
+    interrupt(command, 1)
+    saved = dict(np.load("r/checkpoint/0.npz"))
+    np.savez("r/checkpoint/0.npz", **{k: v for k, v in saved.items() if k != "tried"})
+    assert ("starts over" in cli(*command, "--resume").err) == counter
+    assert record("r")["resumed_rows"] == (0 if counter else 400)
