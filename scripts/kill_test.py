@@ -29,11 +29,13 @@ import numpy as np
 from click.testing import CliRunner
 
 from elmsign.cli import main as elmsign
+from elmsign.runs.folder import LAST_RUN
 
 LAUNCHER = """
 import signal, sys
 from importlib import import_module
 from elmsign.runs import checkpoints
+from elmsign.runs.folder import LAST_RUN
 from elmsign.cli import main
 
 # The moments should fall into the work, not into the imports.
@@ -97,6 +99,8 @@ def digest(path: Path) -> set[str]:
         content = content[-6:]
     elif path.name == "summary.md":
         content = bytes(content.count(b"\n"))
+    elif path.name == LAST_RUN.name:  # a train that has begun puts an empty line first
+        content = content.removeprefix(b"\n")
     return {hashlib.sha256(content).hexdigest()}
 
 

@@ -33,7 +33,7 @@ def test_a_failed_gate_exits_with_1_after_a_download_and_leaves_a_report():
     done = gate("my model.yaml", "--min-accuracy=100%", **variables)
     assert done.returncode == 1 and "Gate FAILED" in done.stderr, done.stderr
     (page,) = Path("runs").glob("*/report.html")
-    assert "failed" in page.read_text(encoding="utf-8")
+    assert "Gate FAILED" in page.read_text(encoding="utf-8")
 
 
 def test_the_gate_step_of_the_documented_workflow_passes_on_its_baseline(cli):
