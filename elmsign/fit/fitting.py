@@ -57,8 +57,8 @@ def fit(
     plan = plan_fit(rows, settings, primal=spread is not None, calibrate=calibrate, earlier=earlier)
     if plan.too_coarse:
         log.warning(
-            "With these inputs, int8 rounds away much of what tells the rows apart, so it may "
-            "score far below float64. Use `precision: auto`."
+            "With these inputs, int8 rounds away some of what tells the rows apart, so it may "
+            "score below float64. Use `precision: auto`."
         )
     (result,) = fit_each(rows, [plan], observer or Observer(), earlier, spread)
     if isinstance(result, SingularError):

@@ -10,6 +10,8 @@ from elmsign.fit.settings import Settings
 
 PROBED_ROWS, PROBED_NODES = 128, 512
 LEAST_SHARE = 0.9
+TABLE_MARGIN = 100
+"""At 13 times the rounding, generated tables of 60 columns lost 0.7 point; at 50, up to 0.3."""
 SMALL_WORK = 5e10
 """Below this many multiplications, about a second, a table gains little from integers."""
 
@@ -30,4 +32,5 @@ def survives_rounding(rows: Rows, c: Settings) -> bool:
     drawing = Drawing(X.shape[1], PROBED_NODES, c.seed, c.weight_scale, sample=lambda n: X[:n])
     H = draw_layer(c.layer, drawing)(X)
     step = np.ptp(c.nodes.bounds) / 63
-    return bool(np.mean(np.linalg.eigvalsh(H @ H.T) > PROBED_NODES * step**2 / 12) >= LEAST_SHARE)
+    noise = PROBED_NODES * step**2 / 12 * (TABLE_MARGIN if rows.schema.kind == "table" else 1)
+    return bool(np.mean(np.linalg.eigvalsh(H @ H.T) > noise) >= LEAST_SHARE)

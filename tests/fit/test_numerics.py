@@ -7,8 +7,10 @@ from sklearn.model_selection import train_test_split
 from tables import blobs, read_csv, sets, write_table
 
 from elmsign import ELMClassifier
+from elmsign.datasets.classes import Classes
+from elmsign.datasets.rows import Schema, rows_of
 from elmsign.elm.wild import tame_limits
-from elmsign.fit import plan
+from elmsign.fit import Settings, plan
 
 TOYS = {
     "circles": lambda: datasets.make_circles(3000, noise=0.05, random_state=0),
@@ -28,6 +30,13 @@ def score(name, precision):
 def test_auto_stays_with_float64_also_where_integers_would_save_time(name, monkeypatch):
     monkeypatch.setattr(plan, "SMALL_WORK", 0)
     assert score(name, "auto") == pytest.approx(score(name, "float64"), abs=0.005)
+
+
+@pytest.mark.parametrize(("columns", "expected"), [(60, "float64"), (400, "int8")])
+def test_auto_takes_integers_for_wide_tables_only(columns, expected):
+    X, y = datasets.make_classification(16000, columns, random_state=0)
+    rows = rows_of(Schema("table", Classes((0, 1), ("a", "b"))), X, y)
+    assert plan.plan_fit(rows, Settings(precision="auto")).engine.precision == expected
 
 
 def test_a_forced_int8_says_when_it_cannot(caplog):

@@ -114,9 +114,7 @@ def test_a_sweep_equals_the_local_one(cli, tiny_data, two_workers, monkeypatch, 
         assert column("spread/results.csv", name) == column("local/results.csv", name)
 
 
-def test_each_worker_returns_one_matrix_before_the_held_out_rows_and_one_after(
-    cli, two_workers, monkeypatch
-):
+def test_each_worker_returns_one_matrix_for_each_stretch_of_rows(cli, two_workers, monkeypatch):
     monkeypatch.setattr(feed, "CHUNK_ROWS", 64)
     tasks = kill_midway(monkeypatch, at=None)
     cli(*TRAIN, two_workers.address, "--set", "C=1")
