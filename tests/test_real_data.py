@@ -30,3 +30,7 @@ def test_all_rows(real_data_dir):
 
 def test_the_fast_preset(real_data_dir):
     assert accuracy(elmsign.train("fast", data_dir=real_data_dir), real_data_dir) >= 0.99
+
+
+def test_the_instant_preset_beats_people(real_data_dir):
+    assert accuracy(elmsign.train("instant", data_dir=real_data_dir), real_data_dir) >= 0.99
