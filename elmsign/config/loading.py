@@ -14,6 +14,7 @@ from elmsign.datasets.catalog import BUILT_IN, KINDS
 from elmsign.datasets.rows import Kind
 from elmsign.errors import UsageError
 from elmsign.fit import rules
+from elmsign.fit.settings import NONE_WORDS
 
 MAX_BYTES = 2**20
 SWEEP_KEYS = ("grid", "repeats")
@@ -86,7 +87,7 @@ def _located(key: str, value: Any, base: Path, where: object) -> Any:
         return [_located(key, v, base, where) if isinstance(v, str) else v for v in value]
     if not isinstance(value, str | os.PathLike):
         return value
-    if value in ("", "none", "null", "~"):
+    if value in NONE_WORDS:
         if key == "dataset":
             raise UsageError(f"{where}: no data set is named. Give a built-in name or a path.")
         return value

@@ -45,11 +45,14 @@ class Schema:
         return tuple(name for name in (self.label, *self.targets) if name and name in self.header)
 
     @property
+    def owners(self) -> dict[str, str]:
+        """The column of words that each one-hot input comes from."""
+        return {f"{name}={word}": name for name, words in self.categories.items() for word in words}
+
+    @property
     def sources(self) -> tuple[str, ...]:
         """The columns of a table that the inputs are made from."""
-        owners = {
-            f"{name}={word}": name for name, words in self.categories.items() for word in words
-        }
+        owners = self.owners
         return tuple(dict.fromkeys(owners.get(column, column) for column in self.columns))
 
     @property

@@ -24,6 +24,8 @@ from elmsign.errors import UsageError
 from elmsign.features import BANKS, DEFAULT_BANK, MAX_VIEWS
 from elmsign.machine import MIB
 
+NONE_WORDS = ("", "none", "null", "~")
+
 
 def _word(value: Any) -> Any:
     if not isinstance(value, str):
@@ -35,7 +37,7 @@ def _word(value: Any) -> Any:
 
 
 def _optional(value: Any) -> Any:
-    return None if _word(value) in ("", "none", "null", "~") else value
+    return None if _word(value) in NONE_WORDS else value
 
 
 def _name_in(table: Collection[str]) -> AfterValidator:

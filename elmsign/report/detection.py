@@ -18,7 +18,6 @@ from elmsign.errors import ElmsignError
 from elmsign.files import read_json, reading
 from elmsign.progress import log
 from elmsign.runs import folder as runs
-from elmsign.runs.detect import is_detector
 from elmsign.scoring.boxes import FALSE_ALARM
 from elmsign.scoring.detection import MISSES, PLOT, summary
 from elmsign.scoring.evaluate import evaluate
@@ -31,7 +30,7 @@ _FIX = "Run elmsign eval again, which writes the results anew."
 def holds_boxes(folder: Path) -> bool:
     """Whether this is a detector's run, or a folder with the results of one."""
     if (folder / runs.RECORD).is_file():
-        return is_detector(runs.open_run(folder))
+        return runs.open_run(folder).is_detector
     return (folder / MISSES).is_file()
 
 

@@ -168,11 +168,7 @@ def reopen_data(run: runs.Run, model: Model, shelf: Shelf) -> Data:
     elif config.continue_from:
         before = Seen(complete=False)
     data = open_data(config, shelf, model.schema, before)
-    if data.checksums != run.record["data_checksums"]:
-        raise DataError(
-            f"The data of {config.dataset} has changed since {run.folder} was trained. "
-            "Restore it, train again, or score the new data with --data."
-        )
+    run.check_data(data.checksums)
     return data
 
 

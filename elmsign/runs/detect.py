@@ -18,12 +18,8 @@ from elmsign.model import Model
 from elmsign.runs import folder as runs
 
 
-def is_detector(run: runs.Run) -> bool:
-    return run.record["config"].get("task") == "detection"
-
-
 def open_detector(run: runs.Run) -> Detector:
-    if not is_detector(run):
+    if not run.is_detector:
         raise UsageError(
             f"{run.folder} is not a detector, so use it with elmsign predict. To find signs in "
             "scenes, train one: elmsign train --config detector.yaml"
@@ -32,7 +28,7 @@ def open_detector(run: runs.Run) -> Detector:
 
 
 def open_namer(run: runs.Run) -> Model:
-    if is_detector(run) or (model := run.model()).kind != "images" or not model.class_ids:
+    if run.is_detector or (model := run.model()).kind != "images" or not model.class_ids:
         raise UsageError(
             f"{run.folder} cannot name a picture of a sign. Give --classifier a run that can, "
             "such as one of fast.yaml."

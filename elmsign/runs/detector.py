@@ -1,6 +1,5 @@
 """A detector's run: `train` into its folder, and `detect` from it."""
 
-import hashlib
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -26,9 +25,9 @@ from elmsign.files import PathLike, replacing, write_json, write_text
 from elmsign.progress import log, printable
 from elmsign.runs import folder as runs
 from elmsign.runs import target
-from elmsign.runs.checkpoints import Checkpoints, check_same_job
+from elmsign.runs.checkpoints import Checkpoints
 from elmsign.runs.prepare import in_words
-from elmsign.runs.seen import Seen
+from elmsign.runs.seen import Seen, digest_of
 from elmsign.version import VERSION
 
 KEYS = ("task", "dataset", "test_dataset", "class_names", "test_fraction", "fold", "C", "seed")
@@ -73,10 +72,6 @@ class Split:
         }
 
 
-def scene_digest(pixels: Array) -> int:
-    return int.from_bytes(hashlib.sha256(np.ascontiguousarray(pixels).data).digest()[:8])
-
-
 def _parted(scenes: Sequence[Scene], held: Array) -> tuple[list[Scene], list[Scene]]:
     return list(compress(scenes, ~held)), list(compress(scenes, held))
 
@@ -118,15 +113,9 @@ def train_detector(
     c: Config, split: Split, out: PathLike | None, runs_dir: Path, overwrite: bool, resume: bool
 ) -> Path:
     """Nothing is saved on the way, so a run that is resumed starts over."""
-    found = out or (target.unfinished_run(runs_dir, c) if resume else None)
-    folder = Path(found or runs.new_folder(runs_dir, runs.label(c.dataset)))
+    folder = target.folder_for(c, out, runs_dir, resume)
     with runs.locked(folder):
-        target.check_target(folder, overwrite or resume)
-        if (folder / runs.RECORD).exists() and not overwrite:
-            record, fix = runs.open_run(folder).record, "Add --overwrite to replace that run."
-            check_same_job(folder / runs.RECORD, record, c, split.checksums, fix)
-            log.info("%s is finished already.", folder)
-        else:
+        if not target.is_finished(folder, c, split.checksums, overwrite, resume):
             Checkpoints(folder).start(c, split.checksums, resume=False)
             with machine.using_threads(c.threads):
                 _learn_into(folder, c, split)
@@ -142,7 +131,7 @@ def _learn_into(folder: Path, c: Config, split: Split) -> None:
     if notice := native.slow_path_notice():
         log.warning("%s", notice)
     # Reading every scene first also finds a damaged one before the work.
-    digests = side_by_side("checking", split.train, lambda scene: scene_digest(scene.read()))
+    digests = side_by_side("checking", split.train, lambda scene: digest_of(scene.read()))
     seen, C = Seen().then(np.fromiter(digests, np.uint64)), VERIFIER_C if c.C == "auto" else c.C
     detector = learn(split.train, source.classes, source.origin, C, c.seed)
     seconds, peak = time.perf_counter() - start, machine.peak_memory_mib()

@@ -66,8 +66,19 @@ class Run:
         with reading(self.folder / RECORD, _FIX):
             return stored_config(self.record["config"], RECORD)
 
+    @property
+    def is_detector(self) -> bool:
+        return self.record["config"].get("task") == "detection"
+
+    def check_data(self, checksums: dict[str, str]) -> None:
+        if checksums != self.record["data_checksums"]:
+            raise DataError(
+                f"The data of {self.config.dataset} has changed since {self.folder} was trained. "
+                "Restore it, train again, or score the new data with --data."
+            )
+
     def model(self) -> Model:
-        if self.record["config"].get("task") == "detection":
+        if self.is_detector:
             raise UsageError(f"{self.folder} is a detector, so use it with elmsign detect.")
         return load_model(self.folder / MODEL, self.record["model_fingerprint"])
 

@@ -10,6 +10,7 @@ from elmsign.config.schema import DEFAULTS
 from elmsign.datasets.rows import Rows, marks
 from elmsign.files import PathLike
 from elmsign.fit import Earlier
+from elmsign.fit.settings import NONE_WORDS
 from elmsign.progress import listed, log
 from elmsign.runs import folder as runs
 from elmsign.runs.data import Data, Shelf, open_data
@@ -30,13 +31,8 @@ def prepare(
     runs_dir: PathLike | None,
 ) -> Job:
     shelf, earlier = Shelf(runs.data_folder(data_dir)), None
-    if (before := read_settings(source, overrides).get("continue_from")) not in (
-        None,
-        "",
-        "none",
-        "null",
-        "~",
-    ):
+    before = read_settings(source, overrides).get("continue_from")
+    if before not in (None, *NONE_WORDS):
         data, earlier = continued_data(source, overrides, runs.open_run(before, runs_dir), shelf)
     else:
         data = open_data(load_config(source, overrides), shelf)
@@ -77,7 +73,7 @@ def understood(job: Job) -> dict[str, Any]:
     if schema.kind == "table":
         names = schema.columns or [str(k + 1) for k in range(train.inputs or 0)]
         gaps = zip(names, _gaps(train).tolist(), strict=True)
-        owners = {f"{c}={word}": c for c, words in schema.categories.items() for word in words}
+        owners = schema.owners
         facts |= {"inputs": names, "missing": {owners.get(c, c): n for c, n in gaps if n}}
     return facts
 

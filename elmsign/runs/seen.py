@@ -16,7 +16,7 @@ from elmsign.machine import in_parallel
 FORMAT_VERSION = 1
 
 
-def _digest(row: Picture | Array) -> int:
+def digest_of(row: Picture | Array) -> int:
     content = np.ascontiguousarray(row.pixels if isinstance(row, Picture) else row)
     return int.from_bytes(hashlib.sha256(content.data).digest()[:8])
 
@@ -31,7 +31,7 @@ def row_digests(rows: Rows) -> Array:
             # In float32, since copies are often saved so, or by a spreadsheet with fewer digits.
             with np.errstate(over="ignore"):
                 values = np.nan_to_num(values.astype("<f4")[:, order] + np.float32(0), nan=np.inf)
-        return list(map(_digest, values))
+        return list(map(digest_of, values))
 
     parts = in_parallel(digests, len(rows), max(32, 2**17 // (rows.inputs or 2**17)))
     return np.array([digest for part in parts for digest in part], np.uint64)

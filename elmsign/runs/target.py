@@ -6,6 +6,8 @@ from pathlib import Path
 from elmsign.config.loading import stored_config
 from elmsign.config.schema import Config
 from elmsign.errors import DataError, UsageError
+from elmsign.files import PathLike
+from elmsign.progress import log
 from elmsign.runs import checkpoints
 from elmsign.runs import folder as runs
 
@@ -38,6 +40,27 @@ def check_target(folder: Path, may_be_finished: bool) -> None:
         raise UsageError(
             f"{folder} holds a finished run. Add --overwrite, or choose another --out."
         )
+
+
+def folder_for(config: Config, out: PathLike | None, runs_dir: Path, resume: bool) -> Path:
+    """`out`, or else the run to resume, or else a new folder."""
+    found = out if out is not None else unfinished_run(runs_dir, config) if resume else None
+    if resume and found is None:
+        log.info("No unfinished run in %s has this config, so a new one starts.", runs_dir)
+    return runs.new_folder(runs_dir, runs.label(config.dataset)) if found is None else Path(found)
+
+
+def is_finished(
+    folder: Path, config: Config, checksums: dict[str, str], overwrite: bool, resume: bool
+) -> bool:
+    """Whether the locked folder holds this very job, done. Refuses one that may not be used."""
+    check_target(folder, overwrite or resume)
+    if overwrite or not (folder / runs.RECORD).exists():
+        return False
+    record, fix = runs.open_run(folder).record, "Add --overwrite to replace that run."
+    checkpoints.check_same_job(folder / runs.RECORD, record, config, checksums, fix)
+    log.info("%s is finished already.", folder)
+    return True
 
 
 def remove_results(folder: Path) -> None:

@@ -22,7 +22,7 @@ from elmsign.fit.problems import Spread
 from elmsign.progress import log, printable
 from elmsign.runs import folder as runs
 from elmsign.runs import online, target
-from elmsign.runs.checkpoints import Checkpoints, check_same_job
+from elmsign.runs.checkpoints import Checkpoints
 from elmsign.runs.data import Data
 from elmsign.runs.prepare import in_words, prepare, understood
 from elmsign.version import VERSION
@@ -66,19 +66,10 @@ def train(
     plan = plan_fit(data.train, c, primal=scheduler is not None, earlier=earlier)
     plan.check_machine()
 
-    parent = runs.runs_folder(runs_dir)
-    found = out if out is not None else target.unfinished_run(parent, c) if resume else None
-    if resume and found is None:
-        log.info("No unfinished run in %s has this config, so a new one starts.", parent)
-    folder = runs.new_folder(parent, runs.label(c.dataset)) if found is None else Path(found)
+    folder = target.folder_for(c, out, runs.runs_folder(runs_dir), resume)
     with _cluster(scheduler) as spread, runs.locked(folder):
-        target.check_target(folder, overwrite or resume)
         checkpoints = Checkpoints(folder)
-        if (folder / runs.RECORD).exists() and not overwrite:
-            record, fix = runs.open_run(folder).record, "Add --overwrite to replace that run."
-            check_same_job(folder / runs.RECORD, record, c, data.checksums, fix)
-            log.info("%s is finished already.", folder)
-        else:
+        if not target.is_finished(folder, c, data.checksums, overwrite, resume):
             checksums = dict(data.checksums)
             if c.continue_from:
                 checksums["continued"] = runs.open_run(c.continue_from).record["model_fingerprint"]

@@ -21,8 +21,8 @@ from elmsign.progress import listed as listed_names
 from elmsign.progress import log
 from elmsign.runs import folder as runs
 from elmsign.runs.detect import open_detector, open_namer
-from elmsign.runs.detector import scene_digest, split_scenes
-from elmsign.runs.seen import Seen
+from elmsign.runs.detector import split_scenes
+from elmsign.runs.seen import Seen, digest_of
 from elmsign.scoring.boxes import FALSE_ALARM, HIT, BoxScores, Curve
 from elmsign.scoring.evaluate import Evaluation
 from elmsign.scoring.gates import METRICS_VERSION, Gates
@@ -66,11 +66,7 @@ def _tested(run: runs.Run | None, other: str | None, data_dir: Path) -> Tested:
         return Tested(source, source.test or source.train, other, "test" if source.test else other)
     assert run
     c, split = run.config, split_scenes(run.config, data_dir)
-    if split.checksums != run.record["data_checksums"]:
-        raise DataError(
-            f"The data of {c.dataset} has changed since {run.folder} was trained. "
-            "Restore it, train again, or score the new data with --data."
-        )
+    run.check_data(split.checksums)
     location = c.dataset if split.scored_source is split.source else str(c.test_dataset)
     return Tested(split.scored_source, split.scored, location, split.scored_on)
 
@@ -104,7 +100,7 @@ def score_run(
 
     def search(scene: Scene) -> tuple[Found, int]:
         found = detector(pixels := scene.read(), LEAST_PROBABILITY, namer)
-        known = trained.count(np.array([scene_digest(pixels)], np.uint64))
+        known = trained.count(np.array([digest_of(pixels)], np.uint64))
         return found._replace(labels=positions[found.labels]), len(scene.labels) if known else 0
 
     found, seen = zip(*side_by_side("searching", tested.scenes, search), strict=True)

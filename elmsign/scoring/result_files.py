@@ -42,8 +42,9 @@ def write_results(folder: Path, metrics: dict[str, Any], files: dict[str, Table 
     if earlier and not all(
         metrics[f"{of}_fingerprint"].encode() in earlier for of in ("model", "test")
     ):
-        for name in sorted({*runs.EVAL_FILES} - {runs.REPORT}, key=[runs.PREDICTIONS].count):
-            path.unlink(missing_ok=True)
+        path.unlink()
+        # The predictions go last, since `check_out` knows the other files by them.
+        for name in *{*runs.EVAL_FILES} - {runs.REPORT, runs.PREDICTIONS}, runs.PREDICTIONS:
             (folder / name).unlink(missing_ok=True)
     for name, content in files.items():
         if isinstance(content, str):
