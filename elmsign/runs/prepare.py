@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from elmsign.arrays import Array
 from elmsign.config.loading import ConfigSource, load_config, read_settings
 from elmsign.config.schema import DEFAULTS
 from elmsign.datasets.rows import Rows, marks
+from elmsign.errors import DataError
 from elmsign.files import PathLike
 from elmsign.fit import Earlier
 from elmsign.fit.settings import NONE_WORDS
@@ -47,9 +49,19 @@ def prepare(
     return Job(data, earlier, shelf)
 
 
+def _rows_to_score(job: Job) -> tuple[Array, str]:
+    """Their digests, and what they are. A fit does not need a data set's own test set."""
+    try:
+        scored = job.data.scored()
+        return job.shelf.digests(scored.rows), scored.on
+    except DataError as error:
+        log.warning("The test rows cannot be read, so eval will stop on them. %s", error)
+        return np.empty(0, np.uint64), "test"
+
+
 def understood(job: Job) -> dict[str, Any]:
     """What `inspect --json` prints."""
-    data, train, scored = job.data, job.data.train, job.data.scored()
+    data, train, (digests, on) = job.data, job.data.train, _rows_to_score(job)
     schema, labelled = train.schema, train.labels[train.labels >= 0]
     facts = {
         "dataset": data.dataset.name,
@@ -64,11 +76,11 @@ def understood(job: Job) -> dict[str, Any]:
         "targets": schema.targets,
         "train_rows": len(train),
         "unlabelled_rows": len(train) - len(labelled),
-        "test_rows": len(scored.rows),
-        "scored_on": scored.on,
+        "test_rows": len(digests),
+        "scored_on": on,
         "groups": len(np.unique(data.dataset.train.groups)),
         "train_groups": len(np.unique(train.groups)),
-        "seen_rows": data.seen.count(job.shelf.digests(scored.rows)),
+        "seen_rows": data.seen.count(digests),
     }
     if schema.kind == "table":
         names = schema.columns or [str(k + 1) for k in range(train.inputs or 0)]

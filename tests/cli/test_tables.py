@@ -116,3 +116,11 @@ def test_a_regression_on_pictures(cli):
     cli("train", *keys, *sets(dataset="flat", hidden=20))
     (row,) = cli("predict", "flat/3.png", "--json").json
     assert row == {"file": "flat/3.png", "predicted": pytest.approx(shades[3], abs=10)}
+
+
+def test_an_own_test_set_without_labels_stops_eval_and_not_train(cli):
+    X, y = blobs()
+    np.savez("a.npz", X_train=X, y_train=y, X_test=X[:9] + 1)
+    assert "y_test" in cli("train", *sets(dataset="a.npz", hidden=9)).err
+    assert "y_test" in cli("eval", code=3).err
+    assert cli("eval", "--data", "a.npz", code=3).out == ""
