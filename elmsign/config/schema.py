@@ -56,6 +56,8 @@ class _Rows(BaseModel):
         None, "a regular expression"
     )
     weight_column: Text = key(None, "the name of a column")
+    order_column: Text = key(None, "the name of a column of dates or numbers, or row")
+    order_gap: Annotated[int, Field(ge=0, le=10**9)] = key(0, "a whole number from 0")
     ignore_columns: Annotated[Names | None, OPTIONAL] = key(None, "a list of columns")
     input_columns: Annotated[Names | None, OPTIONAL] = key(None, "a list of columns")
     categories: Annotated[

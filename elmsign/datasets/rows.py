@@ -72,6 +72,7 @@ class Reading:
     group_column: str | None = None
     group_pattern: str | None = None
     weight_column: str | None = None
+    order_column: str | None = None
     categories: str | tuple[str, ...] | None = None
     ignore_columns: tuple[str, ...] | None = None
     input_columns: tuple[str, ...] | None = None
@@ -132,6 +133,10 @@ class Rows:
     targets: Array | None = None
     """(n, K) for a regression, whose labels are all 0."""
     weights: Array | None = None
+    order: Array | None = None
+    """Each row's place in time: numbers, or datetime64. None for rows that have no order."""
+    group_names: Array | None = None
+    """Where a key names the groups: each row's, spelled alike in every file that has it."""
 
     def __len__(self) -> int:
         return len(self.index)
@@ -154,6 +159,16 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Clue:
+    """A way in which rows may depend on each other, and the setting that would respect it."""
+
+    key: Literal["group_column", "group_pattern", "order_column"]
+    value: str
+    of_rows: Array
+    """By the rows' `index`: integers for groups, or else what `Rows.order` would hold."""
+
+
+@dataclass(frozen=True)
 class Dataset:
     name: str
     origin: Origin
@@ -165,6 +180,10 @@ class Dataset:
     """Digests that change whenever the data does, by file name."""
     note: str = ""
     """A few words that belong beside every result, such as "the older 26,640-image set"."""
+    clues: Callable[[], Sequence[Clue]] = tuple
+    """For the check of a split: a table's dates and ids, or the pictures' folders and names."""
+    inferred: Callable[[Array], "Dataset"] | None = None
+    """The same rows, with the inputs decided on those that have this `index` alone."""
 
     @property
     def schema(self) -> Schema:

@@ -15,8 +15,8 @@ from elmsign.config.grid import load_grid
 from elmsign.config.loading import load_config
 from elmsign.features import BANKS
 from elmsign.fit.rules import unread_keys
-from elmsign.report import images as report_images
-from elmsign.report.repeat import run_config
+from elmsign.pages import images as report_images
+from elmsign.pages.repeat import run_config
 from elmsign.runs.folder import open_run
 from elmsign.scoring import published
 from elmsign.scoring.results import Result

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from elmsign.report import curves
-from elmsign.report.images import misread
-from elmsign.report.repeat import run_config
+from elmsign.pages import curves
+from elmsign.pages.images import misread
+from elmsign.pages.repeat import run_config
 from elmsign.scoring import published, robustness
 from elmsign.scoring.metrics import Scores
 from elmsign.scoring.plots import shortened, significant

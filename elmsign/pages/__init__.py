@@ -13,12 +13,12 @@ from elmsign.datasets.catalog import BUILT_IN
 from elmsign.datasets.gtsrb import GTSRB
 from elmsign.errors import UsageError
 from elmsign.files import PathLike, write_text
-from elmsign.report import detection
-from elmsign.report.curves import run_curve
-from elmsign.report.images import PAGE_BYTES
-from elmsign.report.run import run_section
-from elmsign.report.sweep import sweep_section
-from elmsign.report.thesis import write_thesis
+from elmsign.pages import detection
+from elmsign.pages.curves import run_curve
+from elmsign.pages.images import PAGE_BYTES
+from elmsign.pages.run import run_section
+from elmsign.pages.sweep import sweep_section
+from elmsign.pages.thesis import write_thesis
 from elmsign.runs import folder as runs
 from elmsign.runs.fingerprints import same_rows
 from elmsign.scoring.compare import ABSENT, compare, shown, side_by_side, verdict

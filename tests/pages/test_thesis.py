@@ -7,8 +7,8 @@ import pytest
 from sign_folders import score_answers, write_folders
 from tables import sets
 
-from elmsign.report.curves import validation_curve
-from elmsign.report.latex import Bold, Table, escaped, tabular
+from elmsign.pages.curves import validation_curve
+from elmsign.pages.latex import Bold, Table, escaped, tabular
 
 HOSTILE = r'[1] \input{x} 5% a_b & #1 $x^2$ ~<>|"q" --- ?`'
 

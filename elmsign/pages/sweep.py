@@ -12,9 +12,9 @@ from PIL.PngImagePlugin import PngImageFile
 from elmsign.datasets.rows import Origin
 from elmsign.errors import DataError
 from elmsign.files import read_json, reading
-from elmsign.report.curves import png_address
-from elmsign.report.latex import Bold, Table
-from elmsign.report.repeat import sweep_config
+from elmsign.pages.curves import png_address
+from elmsign.pages.latex import Bold, Table
+from elmsign.pages.repeat import sweep_config
 from elmsign.scoring.results import Stored, csv_rows, validated
 from elmsign.sweeps import RESULTS, SUMMARY
 from elmsign.sweeps.folder import FORMAT_VERSION, RECORD

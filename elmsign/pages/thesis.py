@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from elmsign.files import write_text
-from elmsign.report import curves
-from elmsign.report.latex import Table, tabular
+from elmsign.pages import curves
+from elmsign.pages.latex import Table, tabular
 from elmsign.scoring import plots
 from elmsign.scoring.compare import ABSENT, result_lines, summary, verdict
 from elmsign.scoring.metrics import Scores

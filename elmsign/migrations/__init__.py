@@ -1,0 +1,1 @@
+"""What earlier releases stored, turned into what this one reads. Nothing else knows them."""
