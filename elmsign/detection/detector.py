@@ -1,8 +1,9 @@
 """A trained detector: the way from a scene's pixels to its boxes."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from PIL import Image
@@ -30,17 +31,32 @@ DEFAULT_PROBABILITY = 0.5
 BOXES_AT_ONCE = 24
 
 
-class Found(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Found:
     """The boxes of one scene."""
 
     corners: Array
     """(n, 4): x1, y1, x2 and y2, from 0 and inclusive, in the picture's full size."""
     labels: Array
-    """Positions among the classes."""
+    """Positions among the classes. An unknown sign has the nearest one."""
     probabilities: Array
+    known: Array = field(default_factory=lambda: np.array(True))
+    """Whether each sign is of one of the classes. All are, where nothing can tell."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "known", np.broadcast_to(self.known, len(self.labels)))
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.corners, self.labels, self.probabilities))
+
+    def _replace(self, **changes: Array) -> Self:
+        return replace(self, **changes)
+
+    def only(self, which: Array) -> Self:
+        return type(self)(**{name: column[which] for name, column in vars(self).items()})
 
     def above(self, probability: float) -> Self:
-        return type(self)(*(column[self.probabilities >= probability] for column in self))
+        return self.only(self.probabilities >= probability)
 
 
 def working_size(pixels: Array) -> tuple[Array, Array]:
@@ -123,4 +139,4 @@ class Detector:
         if namer is None:
             return found
         signs = cut_out(small, edges(found.corners) * factors)
-        return found._replace(labels=namer.outputs(signs.__getitem__, len(signs)).argmax(1))
+        return replace(found, labels=namer.outputs(signs.__getitem__, len(signs)).argmax(1))
