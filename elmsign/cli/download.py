@@ -14,7 +14,19 @@ Examples:
 """
 
 
-@click.command("download", epilog=EXAMPLES)
+class Download(click.Command):
+    def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        # The catalogue takes NumPy, which the list of commands should not wait for.
+        from elmsign.datasets.catalog import BUILT_IN, DEFAULT_SET, FORM_OWNERS
+
+        super().format_help_text(ctx, formatter)
+        with formatter.section("Data sets"):
+            formatter.write_text(f"{', '.join(BUILT_IN)}. The default is {DEFAULT_SET}.")
+        with formatter.section("Features"):
+            formatter.write_text(", ".join(f"{k} ({name})" for k, name in FORM_OWNERS.items()))
+
+
+@click.command("download", cls=Download, epilog=EXAMPLES)
 @click.argument("names", metavar="[DATASET]...", nargs=-1)
 @click.option(
     "--mirror",
@@ -33,9 +45,9 @@ Examples:
 )
 @click.option(
     "--features",
-    metavar="hog2|hog3|pixels",
+    metavar="NAME",
     multiple=True,
-    help="Prepare this HOG set or MNIST's pixels now, not on first use. May be repeated.",
+    help="Prepare these features now, not on first use. May be repeated.",
 )
 @data_dir_option
 def command(
@@ -47,8 +59,7 @@ def command(
 ) -> None:
     """Download, verify and prepare data sets.
 
-    DATASET is gtsrb-hog (the default), gtsrb-images, belgium, gtsdb, mnist, yale, orl, yaleb,
-    umist, california or abalone. Run it again to resume a download or to repair damaged data.
+    Run it again to resume a download or to repair damaged data.
     """
     from elmsign.datasets import download
 

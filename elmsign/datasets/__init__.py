@@ -12,7 +12,7 @@ from elmsign.datasets.rows import Dataset, Reading
 __all__ = ["download", "open_dataset"]
 
 
-def open_dataset(dataset: str, *, data_dir: Path, **how: Any) -> Dataset:
+def open_dataset(dataset: str | Path, *, data_dir: str | Path, **how: Any) -> Dataset:
     """Open a built-in data set, or else the user's own at that path. Never downloads.
 
     `how` holds fields of a Reading.
@@ -21,7 +21,7 @@ def open_dataset(dataset: str, *, data_dir: Path, **how: Any) -> Dataset:
     from elmsign.datasets.prepared import Prepared
     from elmsign.datasets.synthetic import open_synthetic
 
-    reading = Reading(dataset, **how)
+    reading = Reading(dataset := str(dataset), **how)
     if dataset == "synthetic":
         return open_synthetic()
     if dataset in BUILT_IN:

@@ -1,4 +1,4 @@
-"""The built-in data sets, and the files that they come from."""
+"""The built-in data sets, and the lists that follow from their entries."""
 
 import importlib
 import pkgutil
@@ -14,3 +14,13 @@ BUILT_IN: dict[str, builtin.BuiltIn] = {
 ARCHIVES = {name: described.archives for name, described in BUILT_IN.items()}
 KINDS: dict[str, Kind] = {name: described.schema.kind for name, described in BUILT_IN.items()}
 KINDS["synthetic"] = "table"
+TASKS = {name: described.task for name, described in BUILT_IN.items()}
+TASKS["synthetic"] = "classification"
+FORM_OWNERS = {
+    form: name
+    for name, described in BUILT_IN.items()
+    for form in described.forms
+    if form != "images"
+}
+"""The values of `download --features`, each with the set that has it."""
+DEFAULT_SET = "gtsrb-hog"

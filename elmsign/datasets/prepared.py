@@ -137,8 +137,9 @@ class Prepared:
         if not files[0].exists():
             sums = self._prepare_on_first_use(form)
         train = self._store(files[0], form, sums)
-        if "signs" in train.index:
-            raise UsageError(f"{self.name} holds whole scenes. Set `task: detection`.")
+        if "class_ids" not in train.index:
+            task = BUILT_IN[self.name].task
+            raise UsageError(f"{self.name} holds whole scenes. Set `task: {task}`.")
         if not (schema := replace(BUILT_IN[self.name].schema, kind=kind)).outputs:
             ids = tuple(np.unique(train.index["class_ids"]).tolist())
             schema = Schema(kind, Classes(ids, tuple(f"person {number}" for number in ids)))

@@ -4,6 +4,7 @@ from click.testing import CliRunner
 
 from elmsign.cli import main
 from elmsign.datasets import open_dataset
+from elmsign.datasets.catalog import BUILT_IN
 
 
 @pytest.fixture
@@ -46,3 +47,8 @@ def test_exit_codes_and_messages(run, words, code, message):
 
 def test_help_has_an_example(run):
     assert "  elmsign download gtsrb-images" in run("--help").stdout
+
+
+def test_the_help_lists_whatever_is_built_in(cli, monkeypatch):
+    monkeypatch.setitem(BUILT_IN, "novel", BUILT_IN["orl"])
+    assert "novel" in cli("download", "--help").out

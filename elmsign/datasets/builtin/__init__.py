@@ -35,3 +35,5 @@ class BuiltIn:
     parts: tuple[str, ...] = ("train", "test")
     forms: tuple[str, ...] = ()
     """The ways to keep the rows, if there are several, with the usual one first."""
+    task: str = "classification"
+    """What is to be learned from it: the value of the key `task`."""

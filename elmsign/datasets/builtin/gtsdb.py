@@ -53,4 +53,4 @@ def _read(_: str, path: Path) -> Iterator[list[Contents]]:
 _URL = "https://sid.erda.dk/public/archives/ff17dc924eba88d5d01a807357d6614c"
 _ARCHIVE = Archive("FullIJCNN2013.zip", _URL, 1661866983, ("size:1661866983",))
 _CREDIT = "GTSDB is by Houben, Stallkamp, Salmen, Schlipsing and Igel (IJCNN 2013)."
-SETS = {"gtsdb": BuiltIn(Schema("images", GTSRB), (_ARCHIVE,), _read, _CREDIT)}
+SETS = {"gtsdb": BuiltIn(Schema("images", GTSRB), (_ARCHIVE,), _read, _CREDIT, task="detection")}

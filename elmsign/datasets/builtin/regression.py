@@ -42,7 +42,9 @@ def _table(
     )
     folder, _, name = f"https://raw.githubusercontent.com/{url}".rpartition("/")
     archive = Archive(name, folder, size, (f"sha256:{sha256}",))
-    return BuiltIn(schema, (archive,), partial(_read, schema), credit, parts=("train",))
+    return BuiltIn(
+        schema, (archive,), partial(_read, schema), credit, ("train",), task="regression"
+    )
 
 
 SETS = {

@@ -5,15 +5,16 @@ from pathlib import Path
 
 
 def download(
-    names: Sequence[str] = (),
+    names: str | Sequence[str] = (),
     *,
-    data_dir: Path,
+    data_dir: str | Path,
     mirror: str | Path | None = None,
-    checksums: Path | None = None,
+    checksums: str | Path | None = None,
     features: Sequence[str] = (),
 ) -> None:
     """By default gtsrb-hog. `features` names HOG sets to prepare besides the first."""
+    from elmsign.datasets.catalog import DEFAULT_SET
     from elmsign.datasets.download.sets import download_all
 
-    names = list(dict.fromkeys(names or ["gtsrb-hog"]))
-    download_all(names, Path(data_dir).absolute(), mirror, checksums, features)
+    listed = [names] if isinstance(names, str) else list(dict.fromkeys(names))
+    download_all(listed or [DEFAULT_SET], Path(data_dir).absolute(), mirror, checksums, features)

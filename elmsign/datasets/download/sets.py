@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from elmsign.datasets.catalog import ARCHIVES, BUILT_IN, KINDS
+from elmsign.datasets.catalog import ARCHIVES, FORM_OWNERS, KINDS
 from elmsign.datasets.disk import check_space, writing_to
 from elmsign.datasets.download.archives import obtain
 from elmsign.datasets.download.checksums import read_list
@@ -19,17 +19,17 @@ def download_all(
     names: Sequence[str],
     data_dir: Path,
     mirror: str | Path | None,
-    checksums: Path | None,
+    checksums: str | Path | None,
     features: Sequence[str],
 ) -> None:
     _check_request(names, features)
     origin = parse_mirror(mirror) if mirror else None
     listed = read_list(Path(checksums)) if checksums else {}
     for name in names:
-        if name == "synthetic":
-            log.info("synthetic is generated when it is used. Nothing to do.")
-        else:
+        if name in ARCHIVES:
             _download(Prepared(data_dir, name), origin, listed, features)
+        else:
+            log.info("%s is generated when it is used. Nothing to do.", name)
 
 
 def _check_request(names: Sequence[str], features: Sequence[str]) -> None:
@@ -38,13 +38,12 @@ def _check_request(names: Sequence[str], features: Sequence[str]) -> None:
             nearest = difflib.get_close_matches(name.lower(), KINDS, n=1)
             hint = f" Did you mean {nearest[0]}?" if nearest else ""
             raise UsageError(f"{name!r} is not one of the data sets {', '.join(KINDS)}.{hint}")
-    owners = {form: name for name in BUILT_IN for form in BUILT_IN[name].forms if form != "images"}
     for form in features:
-        if form not in owners:
-            raise UsageError(f"--features takes {', '.join(owners)}, not {form!r}.")
-        if owners[form] not in names:
+        if form not in FORM_OWNERS:
+            raise UsageError(f"--features takes {', '.join(FORM_OWNERS)}, not {form!r}.")
+        if (owner := FORM_OWNERS[form]) not in names:
             raise UsageError(
-                f"--features {form} applies only to {owners[form]}. Add that name, or leave it out."
+                f"--features {form} applies only to {owner}. Add that name, or leave it out."
             )
 
 
