@@ -115,7 +115,7 @@ def packed(products: Products, levels: Array, *, right: bool) -> Array:
 
 
 def on_path(path: str) -> Products:
-    if path == "vnni" and native.call("winograd_pays"):
+    if path == "vnni" and native.call("is_amd"):
         return KernelProducts(path, "winograd")
     return BlasProducts() if path == "blas" else KernelProducts(path, path)
 

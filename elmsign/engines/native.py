@@ -2,33 +2,35 @@
 
 import ctypes
 import os
-from contextlib import suppress
+import sys
 from functools import cache
-from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.errors import UsageError
 
-PATHS = {"blas": 0, "avx2": 1, "avxvnni": 2, "vnni": 4, "neon": 8}
+PATHS = {"blas": 0, "avx2": 1, "avx512": 16, "avxvnni": 2, "vnni": 4, "neon": 8}
 """Each path's bit in kernels/paths.c, the fastest last. `blas` is NumPy, and always runs."""
+LIBRARY = Path(__file__).with_name("_kernels.dll" if sys.platform == "win32" else "_kernels.so")
 
 
 @cache
 def library() -> ctypes.CDLL | None:
     """None where it was not built, or does not load."""
-    built = find_spec("elmsign.engines._kernels")
-    with suppress(OSError):
-        return ctypes.CDLL(built.origin) if built else None
-    return None
+    try:
+        return ctypes.CDLL(str(LIBRARY))
+    except OSError:
+        return None
 
 
 @cache
 def available() -> list[str]:
     """The paths that this installation and this CPU can run."""
     bits = getattr(library(), "elmsign_paths", int)()
-    return [path for path, bit in PATHS.items() if bits & bit == bit]
+    built = [path for path in PATHS if hasattr(library(), f"elmsign_tiles_{path}")]
+    return ["blas", *(path for path in built if bits & PATHS[path])]
 
 
 def chosen() -> str:
@@ -37,20 +39,26 @@ def chosen() -> str:
     if path != "blas" and path not in available():
         raise UsageError(
             f"ELMSIGN_KERNEL is '{path}', but only {' and '.join(available())} can run here. The "
-            "others need a CPU with their instructions, and GCC or Clang when elmsign is "
-            "installed. Unset it to use the fastest path."
+            "others need a CPU with their instructions, and a compiler that knew them when elmsign "
+            "was installed. Unset it to use the fastest path."
         )
     return path
 
 
 def slow_path_notice() -> str | None:
-    """What to tell a user whose installation has no kernels at all."""
-    if library():
+    """What to tell a user whose work NumPy does, with the cause."""
+    if chosen() != "blas":
         return None
-    return (
-        "elmsign is on its slow path: its C kernels were not built, or do not load. For several "
-        "times the speed, install GCC or Clang (on Windows, in WSL), then elmsign again."
-    )
+    if len(available()) > 1:
+        cause = "ELMSIGN_KERNEL is 'blas'. Unset it for several times the speed."
+    elif library():
+        cause = "its C kernels need a CPU with AVX2, or an Arm CPU with the dot product."
+    else:
+        cause = (
+            "its C kernels were not built, or do not load. For several times the speed, install "
+            "elmsign again. `pip install --verbose .` shows what the compiler says."
+        )
+    return f"elmsign is on its slow path, in NumPy: {cause}"
 
 
 def call(function: str, *values: Array | int) -> int:

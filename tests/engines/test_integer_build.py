@@ -78,8 +78,8 @@ def test_building_needs_no_compiler(tmp_path):
 def test_a_library_that_cannot_load_leaves_blas(tmp_path):
     (tmp_path / "_kernels.so").write_bytes(b"built for another machine")
     script = f"""
-from elmsign import engines
-engines.__path__.insert(0, {str(tmp_path)!r})
+from elmsign.engines import native
+native.LIBRARY = {str(tmp_path / "_kernels.so")!r}
 from elmsign import ELMClassifier
 from elmsign.engines.native import available, slow_path_notice
 model = ELMClassifier(9, C=1, precision="int8").fit([[0], [1]] * 9, [0, 1] * 9)

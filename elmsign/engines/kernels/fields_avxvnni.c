@@ -2,8 +2,7 @@
 #if HAS_AVXVNNI
 #define TARGET AVXVNNI
 #define ENTRY(name) elmsign_##name##_avxvnni
-
-/* In assembly, since GCC spills the sums when this is an intrinsic. */
-#define ADD_PAIRS(sum, a, b) __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
-#include "fields_256.h"
+#define BITS 256
+#define PAIRS "%{vex%} vpdpwssd %3, %2, %0"
+#include "fields_x86.h"
 #endif

@@ -8,9 +8,6 @@ enum { PANEL = 16 }; /* Rows of floats are padded to a multiple of this, on ever
 
 #define STEP static TARGET
 #define INLINE static inline TARGET __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
-#define LESSER(a, b) ((a) < (b) ? (a) : (b))
-#define GREATER(a, b) ((a) > (b) ? (a) : (b))
 
 typedef float floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t ints __attribute__((vector_size(4 * LANES)));
@@ -24,7 +21,19 @@ ANYWHERE(shorts);
 #define FLOATS(place) (*(floats_anywhere *)(place))
 #define INTS(place) (*(ints_anywhere *)(place))
 #define SHORTS(place) (*(shorts_anywhere *)(place))
+
+/* A vector's values in another type. */
+#if __clang__ || __GNUC__ >= 9
 #define TO(type, v) __builtin_convertvector(v, type)
+#else
+#define TO(type, v)                                           \
+    ({                                                        \
+        __auto_type before = (v);                             \
+        type after;                                           \
+        for (int i = 0; i < LANES; i++) after[i] = before[i]; \
+        after;                                                \
+    })
+#endif
 
 /* `n` items that are freed at the end of the block, or NULL. A vector may overrun their end.
  * Aligning them here is several times as quick as posix_memalign. */

@@ -17,8 +17,6 @@ enum {
 #define SIMD
 #endif
 #define INLINE SIMD static inline __attribute__((always_inline))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
 
 /* Deal step k of `columns` columns to their panels. Constant sizes make the copies quick. */
 INLINE void deal(const tiles *t, const void *step, count k, word *out, count words, count columns,
@@ -48,7 +46,8 @@ SIMD void elmsign_pack(const tiles *t, const uint8_t *levels, count stride, coun
                        count width, word *restrict out, count padded_width, count words,
                        count right) {
     for (count first = 0; first < padded_width; first += STRIP, out += STRIP * words) {
-        count columns = MIN(STRIP, width - first), padded = MIN(STRIP, padded_width - first);
+        count columns = LESSER(STRIP, width - first);
+        count padded = LESSER(STRIP, padded_width - first);
         uint8_t centre = right ? 32 : 0, nothing[STRIP];
         _Alignas(64) uint8_t step[STRIP][4] = {{0}};
         memset(nothing, centre, STRIP);
@@ -74,15 +73,15 @@ SIMD void elmsign_multiply(const tiles *t, const word *left, const word *right, 
     count block = t->width > RIGHT ? STRIP : STRIP / 2;
     for (count first = 0; first < columns; first += block)
         for (count row = 0; row < rows; row += t->height) {
-            count height = MIN(t->height, rows - row), last = MIN(first + block, columns);
-            if (lower) last = MIN(last, row + height);
+            count height = LESSER(t->height, rows - row), last = LESSER(first + block, columns);
+            if (lower) last = LESSER(last, row + height);
             for (count column = first; column < last; column += t->width) {
                 int32_t *to = out + row * stride + column;
-                count width = MIN(t->width, last - column);
+                count width = LESSER(t->width, last - column);
                 prefetch(to, stride, height, width);
                 t->bytes(left + row * words, right + column * words, words - 1, tile);
                 for (count i = 0; i < height; i++) {
-                    count end = lower ? MIN(width, row + i + 1 - column) : width;
+                    count end = lower ? LESSER(width, row + i + 1 - column) : width;
                     for (count j = 0; j < end; j++) to[i * stride + j] += tile[i * WIDE + j];
                 }
             }
@@ -100,10 +99,10 @@ SIMD void elmsign_round(const tiles *t, const float *P, count stride, count dept
         for (count j = 0; j < width; j++) {
             float square = P[k * stride + j] * P[k * stride + j];
             squares[j] += square;
-            peak[j] = MAX(peak[j], square);
+            peak[j] = GREATER(peak[j], square);
         }
     for (count j = 0; j < width; j++) {
-        scale[j] = MAX(sqrtf(squares[j]) / 46000, sqrtf(peak[j]) / 16000) + 1e-18f;
+        scale[j] = GREATER(sqrtf(squares[j]) / 46000, sqrtf(peak[j]) / 16000) + 1e-18f;
         gain[j] = 1 / scale[j];
     }
     for (count k = 0; k < words - 1; k++) {
@@ -128,13 +127,13 @@ SIMD void elmsign_subtract(const tiles *t, const word *left, const word *right, 
     _Alignas(64) word tile[TALL * WIDE];
     for (count row = 0; row < last; row += t->height)
         for (count column = first; column < last; column += t->width) {
-            count height = MIN(t->height, last - row), width = MIN(t->width, last - column);
+            count height = LESSER(t->height, last - row), width = LESSER(t->width, last - column);
             if (column + width <= row) continue;
             float *to = out + row * stride + column;
             prefetch(to, stride, height, width);
             t->shorts(left + row * words, right + column * words, words - 1, tile);
             for (count i = 0; i < height; i++)
-                for (count j = MAX(0, row + i - column); j < width; j++)
+                for (count j = GREATER(0, row + i - column); j < width; j++)
                     to[i * stride + j] -= tile[i * WIDE + j] * scale[row + i] * scale[column + j];
         }
 }
@@ -154,14 +153,14 @@ SIMD void elmsign_activate(const int32_t *sums, count rows, count columns, const
     int32_t index[STRIP];
     for (count i = 0; i < rows; i++)
         for (count first = 0; first < columns; first += STRIP) {
-            count width = MIN(STRIP, columns - first);
+            count width = LESSER(STRIP, columns - first);
             const int32_t *from = sums + i * columns + first;
             if (i + 4 < rows)
                 EACH(j, 4) __builtin_prefetch(out + (i + 4) * stride + first + 63 * j);
             for (count j = 0; j < width; j++) {
                 float z = (float)from[j] * scale[i] + low[i] * totals[first + j] + bias[first + j];
-                z = MAX(z, least);
-                t[j] = MIN(z, most);
+                z = GREATER(z, least);
+                t[j] = LESSER(z, most);
             }
             for (count j = 0; j < width; j++)
                 index[j] = ((int32_t)t[j] - (t[j] < (float)(int32_t)t[j])) & (TABLE - 1);

@@ -37,11 +37,14 @@ typedef struct {
 
 /* A tile's sums stay in registers only if the loops over them are unrolled. For the same reason,
  * the steps on x86 are assembly: GCC spills the sums when they are intrinsics. */
-#define UNROLLED _Pragma("GCC unroll 8")
 #define EACH(i, n) UNROLLED for (int i = 0; i < (n); i++)
 
 /* The next left panel comes from memory, so it is fetched while this one is at work. */
 #define FETCH_AHEAD(left, steps) __builtin_prefetch(left + 6 * steps, 0, 2)
+
+/* Vector j of a step of the right operand. At 64 bytes, each lies in a panel of its own. */
+#define RIGHT_VECTOR(j) \
+    *(const vector *)(right + j * (sizeof(vector) == 64 ? RIGHT * (steps + 1) : 8))
 
 /* The plain tile of 6 rows and `across` vectors, kept `in` a class of registers. `step` adds the
  * products of %2 and %3 to %0, and may use %1 on the way. */
@@ -52,8 +55,7 @@ typedef struct {
         EACH(i, 6) EACH(j, across) sum[i][j] = (vector){0};                                        \
         for (count k = 0; k < steps; k++, right += RIGHT) {                                        \
             FETCH_AHEAD(left, steps);                                                              \
-            EACH(j, across)                                                                        \
-                s[j] = *(const vector *)(right + j * (bytes == 64 ? RIGHT * (steps + 1) : 8));     \
+            EACH(j, across) s[j] = RIGHT_VECTOR(j);                                                \
             EACH(i, 6) {                                                                           \
                 vector u = (vector){0} + *left++;                                                  \
                 EACH(j, across)                                                                    \
@@ -61,6 +63,39 @@ typedef struct {
             }                                                                                      \
         }                                                                                          \
         EACH(i, 6) EACH(j, across) ((vector *)(tile + i * WIDE))[j] = sum[i][j];                   \
+    }
+
+/* The tile of bytes without VNNI. Widening its sums to 32 bits only once a RUN nearly halves the
+ * multiplications. */
+#define WIDENING_TILE(name, bytes, across, in)                                                     \
+    static void name(const word *left, const word *right, count steps, word *tile) {               \
+        typedef int32_t vector __attribute__((vector_size(bytes), may_alias));                     \
+        static const volatile word ones = 0x00010001;                                              \
+        EACH(i, 6) EACH(j, across) ((vector *)(tile + i * WIDE))[j] = (vector){0};                 \
+        for (count run = 0; run < steps; run += RUN) {                                             \
+            vector sum[6][across], s[across], pairs;                                               \
+            EACH(i, 3) FETCH_AHEAD(left + 16 * i, steps);                                          \
+            EACH(step, RUN) {                                                                      \
+                EACH(j, across) s[j] = RIGHT_VECTOR(j);                                            \
+                right += RIGHT;                                                                    \
+                EACH(i, 6) {                                                                       \
+                    vector u = (vector){0} + *left++;                                              \
+                    EACH(j, across) {                                                              \
+                        if (step == 0)                                                             \
+                            __asm__ volatile("vpmaddubsw %2, %1, %0"                               \
+                                             : "=" in(sum[i][j]) : in(u), in(s[j]));               \
+                        else                                                                       \
+                            __asm__ volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"            \
+                                             : "+" in(sum[i][j]), "=" in(pairs) : in(u), in(s[j]));\
+                    }                                                                              \
+                }                                                                                  \
+            }                                                                                      \
+            vector one = (vector){0} + ones; /* Read anew, as AVX2 has no register to spare. */    \
+            EACH(i, 6) EACH(j, across) {                                                           \
+                __asm__ volatile("vpmaddwd %1, %0, %0" : "+" in(sum[i][j]) : in(one));             \
+                ((volatile vector *)(tile + i * WIDE))[j] += sum[i][j];                            \
+            }                                                                                      \
+        }                                                                                          \
     }
 
 #define THIN_PRODUCT(name, bytes, across, subtract_product)                                        \

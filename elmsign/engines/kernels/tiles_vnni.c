@@ -16,8 +16,6 @@ const tiles elmsign_tiles_vnni = {6, 64, bytes, shorts, thin, 0};
  * keeps the first factor unsigned. Sums may wrap around on the way, and still end exact.
  *
  * It pays where two more pipes can add while two multiply, as on AMD's cores but not on Intel's. */
-int elmsign_winograd_pays(void) { return __builtin_cpu_is("amd"); }
-
 VNNI static void prepare(word *panel, count steps, int right, int shorts) {
     int width = right ? RIGHT : 6;
     __mmask16 all = (1 << width) - 1;
