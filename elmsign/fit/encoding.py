@@ -16,6 +16,7 @@ from elmsign.features.crops import shrunk
 from elmsign.fit.feed import Feed, chunks_of
 from elmsign.fit.plan import LARGE_SIDE, Plan
 from elmsign.fit.scales import scaling_of
+from elmsign.fit.settings import Settings
 from elmsign.fit.stacked import stacked
 from elmsign.machine import in_parallel
 from elmsign.model.member import Encoder
@@ -58,12 +59,19 @@ def _wild_cells(
     return limits, listed(found, 3)
 
 
-def _limits(rows: Rows) -> Array | None:
-    limits, cells = _wild_cells(rows, rows.read, rows.schema.columns)
+def wild_cells(rows: Rows, c: Settings) -> tuple[Array | None, str]:
+    """The limits, (2, D), that a fit holds these rows' inputs to, and some cells beyond them."""
+    if rows.schema.kind != "table" or c.nodes.direct or c.wild_cells == "keep":
+        return None, ""
+    return _wild_cells(rows, rows.read, rows.schema.columns)
+
+
+def _limits(rows: Rows, c: Settings) -> Array | None:
+    limits, cells = wild_cells(rows, c)
     if cells:
         log.warning(
             "Far outside its column, and so counted as the column's nearest other value: %s. "
-            "If that means unknown, empty the cell.",
+            "If that means unknown, empty the cell. If it is true, set `wild_cells: keep`.",
             cells,
         )
     return limits
@@ -101,7 +109,7 @@ def fit_encoder(rows: Rows, plan: Plan, number: int, regress: Regress) -> Encode
         extractor = fit_extractor(str(c.features), c.banks[number], sample, seed, regress)
     limits = gaussian = None
     if rows.schema.kind == "table" and not c.nodes.direct:
-        limits, values = _limits(rows), _telling_rows(rows, seed)
+        limits, values = _limits(rows, c), _telling_rows(rows, seed)
         gaussian = fit_gaussian(values if limits is None else np.clip(values, *limits))
     chunks = chunks_of(np.arange(len(rows)))
     if c.scale not in ("none", "contrast"):

@@ -88,12 +88,14 @@ class Settings(BaseModel):
         Literal["hog1", "hog2", "hog3", "pixels", "fields"] | None, WORD, OPTIONAL
     ] = key(None, "hog1, hog2, hog3, pixels or fields")
     banks: Annotated[tuple[str, ...], BeforeValidator(_banks)] = key((DEFAULT_BANK,), "a list")
+    backbone: Annotated[str | None, OPTIONAL] = key(None, "an .onnx file, or timm/NAME")
     augment: Annotated[int, Field(ge=0, le=10**7), WORD] = key(0, "a count up to 10,000,000")
     mirror: bool = key(False, "true or false")
     views: Annotated[int, Field(ge=1, le=MAX_VIEWS)] = key(1, f"a count from 1 to {MAX_VIEWS}")
     scale: Annotated[
         Literal["none", "center", "range", "standard", "length", "contrast"] | None, WORD
     ] = key(None, "none, center, range, standard, length or contrast")
+    wild_cells: Annotated[Literal["tame", "keep"], WORD] = key("tame", "tame or keep")
 
     method: Annotated[str, _name_in(METHODS)] = key("elm", "the name of a method")
     hidden: Annotated[Count | Literal["input"], WORD] = key(2000, "a whole number from 1, or input")
