@@ -140,3 +140,5 @@ TARGET int ENTRY(features)(count n, const Picture *pictures, const double *boxes
     }
     return 1;
 }
+
+#include "scenes.h"
