@@ -13,19 +13,18 @@ from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from elmsign.arrays import Array, Picture
 from elmsign.datasets.extras import library
+from elmsign.datasets.tables import clean
 from elmsign.errors import DataError
 from elmsign.files import reading
+from elmsign.progress import log
 
 MAX_PIXELS = 500_000_000
 MAX_BYTES = 2 * 2**30
 MAX_SIDE = 512
 """Larger images are shrunk to this. No feature looks at finer detail."""
 
-LATER_SUFFIXES = frozenset({".tif", ".tiff", ".bmp", ".heic", ".heif"})
-"""Those that the first release skipped, so that its runs' rows do not include them."""
-SUFFIXES = LATER_SUFFIXES.union(
-    {".ppm", ".pgm", ".pbm", ".pnm", ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".webp"}
-)
+_ENDINGS = "ppm pgm pbm pnm png jpg jpeg jpe jfif mpo webp tif tiff bmp heic heif"
+SUFFIXES = frozenset(f".{ending}" for ending in _ENDINGS.split())
 _OTHER_IMAGES = frozenset({".avif", ".dng", ".gif"})
 # Pillow's plugins, by a file's first bytes.
 _PLUGINS = {
@@ -174,6 +173,10 @@ def entries(folder: Path) -> list[os.DirEntry[str]]:
         return sorted((e for e in found if not is_stray(e.name)), key=lambda e: e.name)
 
 
+def subfolders(folder: Path) -> list[Path]:
+    return [folder / entry.name for entry in entries(folder) if entry.is_dir()]
+
+
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     real = folder.resolve()
     if real in above:  # a link to a folder that holds it
@@ -190,18 +193,19 @@ def files_under(folder: Path) -> list[Path]:
     return list(_walk(folder, frozenset()))
 
 
-def pictures_under(folder: Path, released: bool = False) -> list[Path]:
-    """The images among them; with `released`, those that the first release read."""
-    files, skipped = files_under(folder), _OTHER_IMAGES | (LATER_SUFFIXES if released else set())
+def pictures_under(folder: Path, suffixes: frozenset[str] = SUFFIXES) -> list[Path]:
+    """The images among them."""
+    files, skipped = files_under(folder), (_OTHER_IMAGES | SUFFIXES) - suffixes
     if others := [file for file in files if file.suffix.lower() in skipped]:
-        from elmsign.progress import log
-
         log.warning(
             f"Skipped {len(others):,} of the images in {folder}, such as {others[0].name}. "
             "Save them as PNG or JPEG."
         )
-    wanted = SUFFIXES - skipped
-    return [file for file in files if file.suffix.lower() in wanted]
+    return [file for file in files if file.suffix.lower() in suffixes]
+
+
+def relative_names(folder: Path, paths: Sequence[Path]) -> list[str]:
+    return [clean(path.relative_to(folder).as_posix()) for path in paths]
 
 
 def find_pictures(paths: Sequence[Path]) -> list[Path]:

@@ -13,6 +13,8 @@ from elmsign.machine import in_parallel
 
 CEILING = 3.2
 """Features are clipped at this many times a cell's root mean square, which becomes 1."""
+DARK, FLAT = 4, 1e-3
+"""Added to a pixel before its logarithm is taken, and to the deviation of those."""
 BLOCK = 32
 """The pictures that one thread takes at a time."""
 
@@ -32,6 +34,11 @@ class Bank:
     def width(self) -> int:
         return self.layers[-1].grid ** 2 * self.layers[-1].filters
 
+    @property
+    def gain(self) -> float:
+        """From the last layer's cells to features."""
+        return self.layers[-1].filters ** 0.5 / CEILING
+
     def fit(self, crops: Array, rng: np.random.Generator) -> "FittedBank":
         fitted = FittedBank(self, ())
         for layer in self.layers:
@@ -49,9 +56,9 @@ class Bank:
         """(n, side, side, channels): the middle of each crop, as standardized logarithms."""
         resize = self.resize(crops.shape[-1])
         planes = crops if self.colour else crops.mean(1, keepdims=True)
-        planes = np.log(4 + resize @ planes @ resize.T)
+        planes = np.log(DARK + resize @ planes @ resize.T)
         planes -= planes.mean((2, 3), keepdims=True)
-        planes /= planes.std((1, 2, 3), keepdims=True) + 1e-3
+        planes /= planes.std((1, 2, 3), keepdims=True) + FLAT
         return np.ascontiguousarray(planes.transpose(0, 2, 3, 1))
 
 
@@ -65,7 +72,7 @@ class FittedBank:
         if kernel.runs():
             return kernel.bank_features(crops, packed(self, crops.shape[-1]))
         maps = self.maps(crops)
-        maps *= maps.shape[-1] ** 0.5 / CEILING
+        maps *= self.bank.gain
         return maps.clip(0, 1, out=maps).reshape(len(crops), -1)
 
     def maps(self, crops: Array) -> Array:
@@ -104,7 +111,7 @@ def packed(fitted: FittedBank, length: int, *, scaled: bool = True) -> kernel.Ba
         layers.append(
             kernel.Layer(layer.patch, *weights, pool, layer.flatness, layer.power, layer.floor)
         )
-    scaling = (bank.layers[-1].filters ** 0.5 / CEILING, 1) if scaled else (1, np.inf)
+    scaling = (bank.gain, 1) if scaled else (1, np.inf)
     return kernel.Bank(bank.resize(length), 3 if bank.colour else 1, layers, *scaling)
 
 

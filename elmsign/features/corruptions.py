@@ -75,7 +75,30 @@ def _clouds(rng: Random, n: int, decay: float) -> Array:
     frequency = np.hypot(fft.fftfreq(SIDE)[:, None], fft.rfftfreq(SIDE)).clip(min=1 / SIDE)
     fading = (frequency ** -(1 + np.log2(decay))).astype(np.float32)
     clouds = fft.irfft2(fft.rfft2(_normal(rng, n, 1, SIDE, SIDE)) * fading)
-    return (clouds - clouds.min((2, 3), keepdims=True)) / np.ptp(clouds, (2, 3), keepdims=True)
+    return _stretched(clouds)
+
+
+def _plasma(rng: Random, n: int, decay: float) -> Array:
+    """The same by diamonds and squares. As in the original, noise fades by `decay` squared."""
+    corners, reach = np.zeros((n, 1, 1, 1), np.float32), 1.0
+
+    def between(one: Array, axis: int, other: Array, other_axis: int) -> Array:
+        around = one + np.roll(one, -1, axis) + other + np.roll(other, 1, other_axis)
+        return around / 4 + rng.uniform(-reach, reach, one.shape)
+
+    while (side := corners.shape[-1]) < SIDE:
+        right = np.roll(corners, -1, 3)
+        middles = between(corners, 2, np.roll(right, -1, 2), 2)
+        finer = np.empty((n, 1, 2 * side, 2 * side), np.float32)
+        finer[..., ::2, ::2], finer[..., 1::2, 1::2] = corners, middles
+        finer[..., ::2, 1::2] = between(corners, 3, middles, 2)
+        finer[..., 1::2, ::2] = between(corners, 2, middles, 3)
+        corners, reach = finer, reach / decay**2
+    return _stretched(corners)
+
+
+def _stretched(x: Array) -> Array:
+    return (x - x.min((2, 3), keepdims=True)) / np.ptp(x, (2, 3), keepdims=True)
 
 
 def _by_pillow(x: Array, change: Callable[[Image.Image], Image.Image]) -> Array:
@@ -132,7 +155,7 @@ def _frost(x: Array, rng: Random, kept: float, ice: float) -> Array:
 
 def _fog(x: Array, rng: Random, depth: float, decay: float) -> Array:
     peak = x.max((1, 2, 3), keepdims=True)
-    return (x + depth * _clouds(rng, len(x), decay)) * (peak / (peak + depth))
+    return (x + depth * _plasma(rng, len(x), decay)) * (peak / (peak + depth))
 
 
 def _brightness(x: Array, rng: Random, more: float) -> Array:

@@ -1,5 +1,7 @@
 """Pictures of any size to squares of one size: (n, 3, side, side) float32, from 0 to 255."""
 
+from typing import Any
+
 import numpy as np
 from PIL import Image
 
@@ -8,15 +10,21 @@ from elmsign.engines import fields as kernel
 from elmsign.features.damage import damage
 from elmsign.features.jitter import Warp
 
+BORDER_SHARE, LEAST_BORDER, MOST_BORDER_SHARE = 0.088, 5.5, 0.25
+"""GTSRB's border: a tenth of the sign, at least 5 pixels, and a pixel less on the far sides."""
+LONGEST_STEP = 1.25
+"""Past this many pixels a sample, some would be skipped, so the picture is shrunk first."""
+
 
 def sign_box(picture: Picture) -> tuple[float, float, float, float]:
     """The sign's left, top, right and bottom edge. Pixel i spans i to i + 1."""
     if picture.box is not None:
         x1, y1, x2, y2 = picture.box
         return x1, y1, x2 + 1, y2 + 1
-    # GTSRB's border: a tenth of the sign, at least 5 pixels, and a pixel less on the far sides.
     height, width = picture.pixels.shape[:2]
-    x, y = (min(max(5.5, 0.088 * length), length / 4) for length in (width, height))
+    x, y = (
+        min(max(LEAST_BORDER, BORDER_SHARE * n), MOST_BORDER_SHARE * n) for n in (width, height)
+    )
     return x, y, width - x + 1, height - y + 1
 
 
@@ -53,7 +61,7 @@ def crop_signs(
     windows += margin * np.c_[-lengths, lengths]
     steps = np.maximum((1 + 2 * margin) * lengths / side, 1)
     for i, (image, step) in enumerate(zip(images, steps.tolist(), strict=True)):
-        if max(step) > 1.25:  # Bilinear sampling would skip pixels, so shrink the picture first.
+        if max(step) > LONGEST_STEP:
             height, width = image.shape[:2]
             size = max(round(width / step[0]), 1), max(round(height / step[1]), 1)
             # Across, then down: Pillow would choose the order, which changes the rounding.
@@ -64,19 +72,21 @@ def crop_signs(
     return damage(crops, warps) if damaged else crops
 
 
+def warped(warp: Any, across: Array, down: Array) -> tuple[Any, Any]:
+    """Where each warp takes a grid from, in shares of the window. `warp` is indexed by `Warp`."""
+    u = across * (1 - 2 * warp[Warp.MIRROR]) * np.exp(warp[Warp.SCALE] + warp[Warp.ASPECT])
+    v = down * np.exp(warp[Warp.SCALE] - warp[Warp.ASPECT])
+    cos, sin = np.cos(warp[Warp.TURN]), np.sin(warp[Warp.TURN])
+    x = (cos * u + warp[Warp.SHIFT_X]) + (warp[Warp.SHEAR] - sin) * v
+    return x, (sin * u + warp[Warp.SHIFT_Y]) + cos * v
+
+
 def _sample(images: list[Array], windows: Array, warps: Array, side: int) -> Array:
     """Bilinear samples on a warped grid over each window. The edge repeats beyond an image."""
-    warp = warps.T[:, :, None, None]
     grid = ((np.arange(side) + 0.5) / side - 0.5).astype(np.float32)
-    u = grid * (1 - 2 * warp[Warp.MIRROR]) * np.exp(warp[Warp.SCALE] + warp[Warp.ASPECT])
-    v = grid[:, None] * np.exp(warp[Warp.SCALE] - warp[Warp.ASPECT])
-    cos, sin = np.cos(warp[Warp.TURN]), np.sin(warp[Warp.TURN])
+    x, y = warped(warps.T[:, :, None, None], grid, grid[:, None])
     left, top, right, bottom = windows.T.astype(np.float32)[:, :, None, None]
-    wide, high = right - left, bottom - top
-    x = wide * (cos * u + warp[Warp.SHIFT_X]) + (
-        wide * (warp[Warp.SHEAR] - sin) * v + (left + right - 1) / 2
-    )
-    y = high * (sin * u + warp[Warp.SHIFT_Y]) + (high * cos * v + (top + bottom - 1) / 2)
+    x, y = (right - left) * x + (left + right - 1) / 2, (bottom - top) * y + (top + bottom - 1) / 2
 
     shapes = np.array([image.shape[:2] for image in images], np.int32)
     height, width = shapes.T[:, :, None, None]

@@ -7,6 +7,10 @@ import numpy as np
 from elmsign.arrays import Array
 
 SIDE = 40
+GAIN = 256
+"""Pixels are multiplied by this before their root is taken."""
+CLIP, FLOORS = 0.2, (1, 1e-3)
+"""L2-Hys: to unit length, clipped, and to unit length again. A floor is added to each length."""
 
 
 @dataclass(frozen=True)
@@ -26,23 +30,23 @@ class Hog:
 
     def __call__(self, crops: Array) -> Array:
         """(n, 3, 40, 40) values up to 255 to (n, width) values up to 1."""
-        n, shares = len(crops), self._shares()
-        votes = self._votes(*_strongest_gradient(crops))
+        n, shares = len(crops), self.shares()
+        dx, dy = (step[:, None] for step in _strongest_gradient(crops))
+        votes = self.votes(np.arctan2(dy, dx), np.sqrt(dx * dx + dy * dy))
         sums = (shares @ votes @ shares.T).reshape(n, self.bins, self.blocks, 2, self.blocks, 2)
         blocks = sums.transpose(0, 2, 4, 3, 5, 1).reshape(n, self.blocks**2, 4 * self.bins)
-        # L2-Hys: to unit length, clipped, and to unit length again.
-        return _unit(_unit(blocks, 1).clip(max=0.2), 1e-3).reshape(n, self.width)
+        return _unit(_unit(blocks, FLOORS[0]).clip(max=CLIP), FLOORS[1]).reshape(n, self.width)
 
-    def _votes(self, dx: Array, dy: Array) -> Array:
+    def votes(self, angle: Array, length: Array) -> Array:
         """(n, bins, 40, 40): each gradient's length, shared between the two nearest bins."""
         period = 2 * np.pi if self.signed else np.pi
-        place = np.arctan2(dy, dx) * (self.bins / period) - 0.5
-        place -= self.bins * np.floor(place / self.bins)
-        away = np.abs(place[:, None] - np.arange(self.bins, dtype=np.float32)[:, None, None])
+        place = angle * (self.bins / period) - 0.5
+        place = place - self.bins * np.floor(place / self.bins)
+        away = np.abs(place - np.arange(self.bins, dtype=np.float32)[:, None, None])
         near = (1 - np.minimum(away, self.bins - away)).clip(min=0)
-        return near * np.sqrt(dx * dx + dy * dy)[:, None]
+        return near * length
 
-    def _shares(self) -> Array:
+    def shares(self) -> Array:
         """(2 · blocks, 40): each pixel's weight in each cell of each block, along one axis."""
         middles = np.repeat(np.arange(1, self.blocks + 1), 2)[:, None]
         offset = (np.arange(SIDE) + 0.5) / self.cell - middles
@@ -55,7 +59,7 @@ HOGS = {"hog1": Hog(5, 8, False), "hog2": Hog(5, 8, True), "hog3": Hog(4, 9, Fal
 
 def _strongest_gradient(crops: Array) -> tuple[Array, Array]:
     """Central differences of the root of each pixel, from the channel where they are longest."""
-    roots = np.pad(np.sqrt(256 * crops), [(0, 0), (0, 0), (1, 1), (1, 1)], mode="edge")
+    roots = np.pad(np.sqrt(GAIN * crops), [(0, 0), (0, 0), (1, 1), (1, 1)], mode="edge")
     across, down = roots[..., 1:-1, 2:] - roots[..., 1:-1, :-2], roots[:, :, 2:] - roots[:, :, :-2]
     down = down[..., 1:-1]
     red, green, blue = (across * across + down * down).swapaxes(0, 1)

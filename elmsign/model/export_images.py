@@ -6,7 +6,8 @@ import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.features import Extractor, alignment, hog
-from elmsign.features.banks import CEILING, FittedBank
+from elmsign.features import crops as cropping
+from elmsign.features.banks import DARK, FLAT, FittedBank
 from elmsign.features.extractor import CROP_MARGIN, CROP_SIDE, PIXELS_SIDE
 from elmsign.features.fields import Fields, Weights
 from elmsign.features.jitter import Warp, no_warps
@@ -32,10 +33,12 @@ def features(extractor: Extractor, image: Any, views: Array) -> Any:
 
 def _crop(planes: Any, size: Any, warps: Any, n: int, side: int, margin: float) -> Any:
     """`crop_signs` for a picture without a box. `size` is its width and height."""
-    border = np.minimum(np.maximum(5.5, 0.088 * size), size / 4)
+    border = np.maximum(cropping.LEAST_BORDER, cropping.BORDER_SHARE * size)
+    border = np.minimum(border, cropping.MOST_BORDER_SHARE * size)
     extent = (1 + 2 * margin) * (size - 2 * border + 1)
     step = np.maximum(extent / side, 1)
-    small = np.where(step.op("ReduceMax") > 1.25, np.rint(size / step).clip(1), size)
+    shrinks = step.op("ReduceMax") > cropping.LONGEST_STEP
+    small = np.where(shrinks, np.rint(size / step).clip(1), size)
     across, down = (_bicubic(size.part(0, k), small.part(0, k)) for k in (0, 1))
     planes = np.floor(planes @ across.transpose(1, 0) + 0.5).clip(0, 255)
     planes = np.floor(down @ planes + 0.5).clip(0, 255)
@@ -55,11 +58,7 @@ def _sample(planes: Any, middle: Any, extent: Any, warps: Any, n: int, side: int
     """(n, 3, side, side). The window's `middle` and `extent` are shares of the picture."""
     warp = {w: warps.part(1, int(w)).reshape(n, 1, 1, 1) for w in Warp if w <= Warp.SHIFT_Y}
     grid = ((np.arange(side) + 0.5) / side - 0.5)[:, None]
-    u = grid * (1 - 2 * warp[Warp.MIRROR]) * np.exp(warp[Warp.SCALE] + warp[Warp.ASPECT])
-    v = grid[:, None] * np.exp(warp[Warp.SCALE] - warp[Warp.ASPECT])
-    cos, sin = np.cos(warp[Warp.TURN]), np.sin(warp[Warp.TURN])
-    x = cos * u + (warp[Warp.SHEAR] - sin) * v + warp[Warp.SHIFT_X]
-    y = sin * u + cos * v + warp[Warp.SHIFT_Y]
+    x, y = cropping.warped(warp, grid, grid[:, None])
     places = 2 * (np.concatenate([x, y], axis=3) * extent + middle) - 1
     stacked = places.reshape(1, n * side, side, 2)
     crops = planes.op("Unsqueeze", (0,)).op("GridSample", stacked, padding_mode="border")
@@ -68,12 +67,12 @@ def _sample(planes: Any, middle: Any, extent: Any, warps: Any, n: int, side: int
 
 def _bank(fitted: FittedBank, crops: Any, length: int) -> Any:
     bank, resize, side = fitted.bank, fitted.bank.resize(length), fitted.bank.side
-    maps = np.log(4 + resize @ (crops if bank.colour else crops.mean(1)) @ resize.T)
+    maps = np.log(DARK + resize @ (crops if bank.colour else crops.mean(1)) @ resize.T)
     maps = maps - maps.mean(2, 3)
-    maps = maps / (np.sqrt(np.square(maps).mean(1, 2, 3)) + 1e-3)
+    maps = maps / (np.sqrt(np.square(maps).mean(1, 2, 3)) + FLAT)
     for layer, weights in zip(bank.layers, fitted.weights, strict=True):
         maps, side = _fields(layer, weights, maps, side), layer.grid
-    maps = (maps * (bank.layers[-1].filters ** 0.5 / CEILING)).clip(0, 1)
+    maps = (maps * bank.gain).clip(0, 1)
     return maps.transpose(0, 2, 3, 1).reshape(0, -1)
 
 
@@ -90,18 +89,15 @@ def _fields(layer: Fields, weights: Weights, maps: Any, side: int) -> Any:
 
 
 def _hog(layout: hog.Hog, crops: Any, n: int) -> Any:
-    roots, places = np.sqrt(256 * crops), np.arange(hog.SIDE)
+    roots, places = np.sqrt(hog.GAIN * crops), np.arange(hog.SIDE)
     after, before = (tuple((places + k).clip(0, hog.SIDE - 1).tolist()) for k in (1, -1))
     steps = [roots.op("Gather", after, axis=a) - roots.op("Gather", before, axis=a) for a in (3, 2)]
     strongest = (np.square(steps[0]) + np.square(steps[1])).op("ArgMax", axis=1)
     dx, dy = (step.op("GatherElements", strongest, axis=1) for step in steps)
     angle = np.arctan(dy / np.where(dx == 0, 1e-20, dx)) + np.pi * (dx < 0)
-    place = angle * (layout.bins / (2 * np.pi if layout.signed else np.pi)) - 0.5
-    place = place - layout.bins * np.floor(place / layout.bins)
-    away = abs(place - np.arange(layout.bins)[:, None, None])
-    votes = (1 - np.minimum(away, layout.bins - away)).clip(0) * np.sqrt(dx * dx + dy * dy)
-    shares, count = layout._shares(), layout.blocks
+    votes = layout.votes(angle, np.sqrt(dx * dx + dy * dy))
+    shares, count = layout.shares(), layout.blocks
     sums = (shares @ votes @ shares.T).reshape(n, layout.bins, count, 2, count, 2)
     blocks = sums.transpose(0, 2, 4, 3, 5, 1).reshape(n, count**2, -1)
-    blocks = (blocks / (np.sqrt(np.square(blocks).sum(2)) + 1)).clip(max=0.2)
-    return (blocks / (np.sqrt(np.square(blocks).sum(2)) + 1e-3)).reshape(n, -1)
+    blocks = (blocks / (np.sqrt(np.square(blocks).sum(2)) + hog.FLOORS[0])).clip(max=hog.CLIP)
+    return (blocks / (np.sqrt(np.square(blocks).sum(2)) + hog.FLOORS[1])).reshape(n, -1)

@@ -7,9 +7,7 @@ from damage import damaged
 from own_data import open_own
 from PIL import Image
 
-from elmsign.datasets.classes import Classes
-from elmsign.datasets.gtsrb import GTSRB, unpacked
-from elmsign.datasets.rows import Schema
+from elmsign.datasets.gtsrb import unpacked
 from elmsign.errors import DataError, UsageError
 
 TRAINING = [(c, t, f) for c in (2, 10) for t in (0, 1) for f in (0, 1)]
@@ -223,10 +221,6 @@ def test_paths_that_are_no_data_set_are_named(tmp_path):
         open_own(tmp_path, group_column="site")
 
 
-def released(*names):
-    return Schema("images", Classes(tuple(range(len(names))), names), released=True)
-
-
 @pytest.mark.parametrize(
     ("train", "test", "other"),
     [
@@ -265,14 +259,6 @@ def test_a_split_without_classes_is_refused(tmp_path):
         open_own(tmp_path)
 
 
-def test_a_model_of_the_first_release_gets_the_rows_that_it_had(tmp_path):
-    for name in ["train_set/a/1.png", "train_set/a/2.tif", "test_set/a/1.png"]:
-        save(tmp_path / name)
-    data = open_own(tmp_path, like=released("test_set", "train_set"))
-    assert data.train.names.tolist() == ["test_set/a/1.png", "train_set/a/1.png"]
-    assert (data.class_names, data.test) == (("test_set", "train_set"), None)
-
-
 def test_other_signs_in_gtsrbs_layout_keep_their_own_classes(tmp_path):
     official(tmp_path / "all")
     root = (tmp_path / "all/GTSRB/Final_Training/Images").rename(tmp_path / "signs")
@@ -280,15 +266,13 @@ def test_other_signs_in_gtsrbs_layout_keep_their_own_classes(tmp_path):
     assert (data.class_names, data.origin, data.note) == (("2", "10"), "own", "")
     assert (data.train.read()[1].box, data.train.groups[:3].tolist()) == ((1, 1, 15, 8), [0, 0, 1])
     assert open_own(root, class_names=((2, "go"), (10, "stop"))).class_names == ("go", "stop")
-    assert open_own(root, like=released(*GTSRB.names)).schema.classes == GTSRB
 
 
-def test_a_pattern_groups_pictures_within_their_class(tmp_path, caplog):
+def test_a_pattern_groups_pictures_within_their_class(tmp_path):
     for name in ["s1_1", "s1_2", "s2_1", "s2_2", "x"]:
         for folder in "ab":
             save(tmp_path / folder / f"{name}.png")
     assert len(set(open_own(tmp_path).train.groups)) == 10
-    assert "group_pattern" in caplog.text
     groups = open_own(tmp_path, group_pattern=r"s(\d)_").train.groups
     assert groups.tolist() == [0, 0, 1, 1, 2, 3, 3, 4, 4, 5]
     like = open_own(tmp_path).schema
@@ -296,6 +280,32 @@ def test_a_pattern_groups_pictures_within_their_class(tmp_path, caplog):
     for wrong in ("(", "s", "(z)"):
         with pytest.raises(UsageError, match="group_pattern"):
             open_own(tmp_path, group_pattern=wrong)
+
+
+@pytest.mark.parametrize("pattern", ["(.*)/", r"(pole\d)", "([^/]+)/[^/]+$"])
+def test_a_pattern_names_subfolders_alike_in_every_part(tmp_path, pattern):
+    for name in ["a/pole1/1", "a/pole1/2", "a/pole2/1", "b/pole1/1"]:
+        save(tmp_path / "train" / f"{name}.png")
+    for name in ["a/pole2/2", "a/pole3/1"]:
+        save(tmp_path / "test" / f"{name}.png")
+    data = open_own(tmp_path, group_pattern=pattern)
+    assert data.train.groups.tolist() == [0, 0, 1, 2]
+    assert np.isin(data.test().group_names, data.train.group_names).tolist() == [True, False]
+
+
+def test_a_pattern_that_matches_a_name_never_looks_at_folders(tmp_path):
+    for name in ["no_entry/x_y/s1_1", "no_entry/x_y/s1_2", "no_entry/x_y/t", "no_entry/x_y/u"]:
+        save(tmp_path / f"{name}.png")
+    assert open_own(tmp_path, group_pattern="(.*)_").train.groups.tolist() == [0, 0, 1, 2]
+
+
+def test_each_clue_comes_with_the_pattern_that_gives_its_groups(tmp_path):
+    for label, pole, clip, frame in np.ndindex(2, 2, 2, 2):
+        save(tmp_path / f"{label}/pole{pole}/IMG-clip{pole}{clip}_{frame}.png")
+    clues = open_own(tmp_path).clues()
+    assert {c.value: c.of_rows.max() + 1 for c in clues} == {"(.*)/": 4, "(.*)_": 8}
+    for clue in clues:
+        assert (open_own(tmp_path, group_pattern=clue.value).train.groups == clue.of_rows).all()
 
 
 def test_roboflows_split_and_copies(tmp_path):

@@ -45,3 +45,27 @@ def test_the_quick_forms_equal_plain_ones(pictures):
 def test_the_box_grows_with_the_picture():
     (square,) = squares(np.array([Picture(np.zeros((16, 32, 3), np.uint8), (4, 2, 27, 13))]))
     assert square.box == (8, 8, 55, 55)
+
+
+def diamond_square(decay, rng):
+    """The fractal of Tiny ImageNet-C's fog, on a map that wraps around."""
+    heights, step, wibble = np.zeros((64, 64)), 64, 100.0
+    while half := step // 2:
+        squares, diamonds = [(half, half)], [(0, half), (half, 0)]
+        for starts, moves in [(squares, [(1, 1), (1, -1)]), (diamonds, [(0, 1), (1, 0)])]:
+            around = sum(
+                np.roll(heights, s * half * np.array(m), (0, 1)) for m in moves for s in (1, -1)
+            )
+            new = around / 4 + wibble**2 * rng.uniform(-1, 1, heights.shape)
+            for y, x in starts:
+                heights[y::step, x::step] = new[y::step, x::step]
+        step, wibble = half, wibble / decay
+    return (heights - heights.min()) / np.ptp(heights)
+
+
+@pytest.mark.parametrize("decay", [3, 2, 1.75])
+def test_fog_is_as_rough_as_the_original(decay):
+    rng = np.random.default_rng(0)
+    fog = 2 * CORRUPTIONS["fog"].change(np.ones((100, 3, 64, 64)), rng, 1, decay)[:, 0] - 1
+    original = np.array([diamond_square(decay, rng) for _ in range(100)])
+    assert abs(np.diff(fog)).mean() == pytest.approx(abs(np.diff(original)).mean(), rel=0.08)

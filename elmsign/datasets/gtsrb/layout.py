@@ -9,7 +9,7 @@ from pathlib import Path
 from elmsign.datasets.gtsrb import CLASS_NAMES
 from elmsign.datasets.gtsrb.annotations import Key
 from elmsign.datasets.own.parts import split_names
-from elmsign.datasets.pictures import LATER_SUFFIXES, SUFFIXES, entries
+from elmsign.datasets.pictures import SUFFIXES, entries, subfolders
 
 _INNER = re.compile(r"images|(final_)?(train|training|test)|gtsrb[-_](final|training).*", re.I)
 _OUTER = re.compile(r"gtsrb.*|archive", re.I)
@@ -34,17 +34,19 @@ class Layout:
 def _folders(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
     """The folder, and those below it that have one of the layouts' names."""
     yield folder
-    for entry in entries(folder) if depth else ():
-        if (_INNER.fullmatch(entry.name) or _OUTER.fullmatch(entry.name)) and entry.is_dir():
-            yield from _folders(folder / entry.name, depth - 1)
+    for inner in subfolders(folder) if depth else ():
+        if _INNER.fullmatch(inner.name) or _OUTER.fullmatch(inner.name):
+            yield from _folders(inner, depth - 1)
 
 
-def _images(folder: Path, pattern: re.Pattern[str], released: bool) -> dict[Key, Path] | None:
+def _images(
+    folder: Path, pattern: re.Pattern[str], suffixes: frozenset[str]
+) -> dict[Key, Path] | None:
     """The images by the numbers in their names, or None if one has another kind of name."""
     images: dict[Key, Path] = {}
     for entry in entries(folder):
         stem, dot, suffix = entry.name.lower().rpartition(".")
-        if dot + suffix in SUFFIXES and not (released and dot + suffix in LATER_SUFFIXES):
+        if dot + suffix in suffixes:
             if not (found := pattern.fullmatch(stem)):
                 return None
             key = tuple(map(int, found.groups()))
@@ -53,14 +55,12 @@ def _images(folder: Path, pattern: re.Pattern[str], released: bool) -> dict[Key,
     return images
 
 
-def _training_images(folder: Path, released: bool) -> dict[Key, Path]:
+def _training_images(folder: Path, suffixes: frozenset[str]) -> dict[Key, Path]:
     images: dict[Key, Path] = {}
-    for entry in entries(folder):
-        if entry.is_dir():
-            is_class = entry.name in _CLASS_FOLDERS
-            if not is_class or (found := _images(folder / entry.name, _FRAME, released)) is None:
-                return {}
-            images |= {(int(entry.name), *key): path for key, path in found.items()}
+    for inner in subfolders(folder):
+        if inner.name not in _CLASS_FOLDERS or (found := _images(inner, _FRAME, suffixes)) is None:
+            return {}
+        images |= {(int(inner.name), *key): path for key, path in found.items()}
     return dict(sorted(images.items()))
 
 
@@ -73,12 +73,12 @@ def _is_test(folder: Path) -> bool:
     return name.lower() in ("test", "final_test")
 
 
-def find_layout(path: Path, released: bool) -> Layout | None:
+def find_layout(path: Path, suffixes: frozenset[str] = SUFFIXES) -> Layout | None:
     """GTSRB at or below `path`. Its test set may also lie beside it."""
     below = list(_folders(path))
     # The final set goes before the older one. Of Kaggle's twin folders, either will do.
     ranked = sorted(below, key=lambda f: "final_training" not in map(str.lower, f.parts[-2:]))
-    tried = ((f, _training_images(f, released)) for f in ranked if not _is_test(f))
+    tried = ((f, _training_images(f, suffixes)) for f in ranked if not _is_test(f))
     start, training = next((pair for pair in tried if pair[1]), (path, {}))
     root = path
     while root != root.parent and (_INNER.fullmatch(root.name) or root.name == "GTSRB"):
@@ -87,10 +87,11 @@ def find_layout(path: Path, released: bool) -> Layout | None:
     near = sorted(near, key=lambda f: -len(Path(os.path.commonpath([f, start])).parts))
 
     test_folders = filter(_is_test, near if training else below)
-    test = next(filter(None, (_images(folder, _NUMBER, released) for folder in test_folders)), {})
+    test = next(filter(None, (_images(folder, _NUMBER, suffixes) for folder in test_folders)), {})
     # Many data sets have a test folder of numbered images, so it takes GTSRB's own sheet.
     official = _named(near, r"GT-final_test\.csv") if training or test else []
-    if not (training or (test and official and not _has_classes(below))):
+    has_classes = any(inner not in below for folder in below for inner in subfolders(folder))
+    if not (training or (test and official and not has_classes)):
         return None
     class_folders = sorted({image.parent for image in training.values()})
     sheets = _named(class_folders, r"GT-\d{5}\.csv") or _named([start.parent], r"Train\.csv")
@@ -103,7 +104,3 @@ def find_layout(path: Path, released: bool) -> Layout | None:
     )
     split = not test and start != path and all(split_names(entry.name for entry in entries(path)))
     return Layout(training, sheets, dict(sorted(test.items())), test_sheets, certain, split)
-
-
-def _has_classes(folders: list[Path]) -> bool:
-    return any(e.is_dir() and f / e.name not in folders for f in folders for e in entries(f))

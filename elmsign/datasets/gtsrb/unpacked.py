@@ -79,13 +79,14 @@ def open_unpacked(root: Path, reading: Reading) -> Dataset | None:
     """GTSRB at `root`, or other signs that are laid out as it is."""
     if reading.label_file or reading.group_pattern or reading.needs_table:
         return None
-    if not (layout := find_layout(root, reading.released)):
+    layout = find_layout(root)
+    if not layout or (layout.split and not layout.certain):
         return None
-    # The first release took any such folder for GTSRB.
-    as_before = reading.released and reading.known_classes[: len(GTSRB)] == GTSRB.names
-    certain = layout.certain or as_before
-    if layout.split and not certain:
-        return None
+    return unpacked_dataset(root, layout)
+
+
+def unpacked_dataset(root: Path, layout: Layout) -> Dataset:
+    certain = layout.certain
     classes = GTSRB if certain else find_classes((str(key[0]) for key in layout.training), root)
     schema = Schema("images", classes)
     test = partial(_test_rows, layout, root, schema)

@@ -1,21 +1,22 @@
 """A user's folder of images as a data set: a folder a class, a table of labels, or boxes."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from elmsign.datasets.digests import file_digest, files_digest
-from elmsign.datasets.labels import class_name, first_seen
+from elmsign.datasets.labels import first_seen
 from elmsign.datasets.own.answers import Answers, texts
 from elmsign.datasets.own.listed import listed_pictures
 from elmsign.datasets.own.parts import part_of, parts_among, split_names, split_paths
+from elmsign.datasets.own.picture_groups import clues, named_groups, usual_groups
 from elmsign.datasets.own.scene_folders import Boxed, Signs, find_scenes
 from elmsign.datasets.picture_files import PictureFiles, SignFiles
-from elmsign.datasets.pictures import LATER_SUFFIXES, SUFFIXES, entries, files_under, pictures_under
+from elmsign.datasets.pictures import SUFFIXES, entries, pictures_under, relative_names, subfolders
 from elmsign.datasets.rows import Dataset, Reading, Rows, Schema, rows_of
 from elmsign.datasets.tables import clean, examples
 from elmsign.errors import DataError, UsageError
@@ -23,21 +24,19 @@ from elmsign.progress import log
 
 MAX_IMAGES = 5_000_000
 
-_FRAME = re.compile(r"((?:\d{5}_)?\d{5})_\d{5}\.\w+")
-_ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.\w+\.\w+")
-_SERIES = re.compile(r"(.*\d.*)[_ -]\D{0,6}\d+\.\w+")
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 
 @dataclass(frozen=True)
 class _Part:
+    folder: Path
     paths: list[Path]
     answers: Answers
     sheet: Path | None = None
 
-
-def _subfolders(folder: Path) -> list[Path]:
-    return [folder / entry.name for entry in entries(folder) if entry.is_dir()]
+    @property
+    def places(self) -> list[str]:
+        return [path.relative_to(self.folder).as_posix() for path in self.paths]
 
 
 def _has_loose_pictures(folder: Path) -> bool:
@@ -47,9 +46,7 @@ def _has_loose_pictures(folder: Path) -> bool:
 def _class_folders(folder: Path, reading: Reading) -> list[Path]:
     """Without the folder in which elmsign keeps its runs, and their plots."""
     is_class = "runs" in reading.known_classes
-    return [
-        f for f in _subfolders(folder) if f.name != "runs" or is_class or _has_loose_pictures(f)
-    ]
+    return [f for f in subfolders(folder) if f.name != "runs" or is_class or _has_loose_pictures(f)]
 
 
 def _by_folder(folder: Path, reading: Reading) -> _Part:
@@ -62,7 +59,7 @@ def _by_folder(folder: Path, reading: Reading) -> _Part:
     labels: dict[Path, str] = {}
     empty = []
     for subfolder in _class_folders(folder, reading):
-        pictures = pictures_under(subfolder, reading.released)
+        pictures = pictures_under(subfolder)
         labels |= dict.fromkeys(pictures, subfolder.name)
         if not pictures:
             empty.append(subfolder.name)
@@ -87,43 +84,27 @@ def _by_folder(folder: Path, reading: Reading) -> _Part:
                 f"{folder}: the classes are {examples(outer)}, and each holds {examples(inner)}. "
                 f"If those are the classes, name {folder / outer[0]} as `dataset`."
             )
-    return _Part(list(labels), Answers(folder, texts(list(labels.values()))))
-
-
-def _as_released(folder: Path, reading: Reading) -> bool:
-    """Whether a model of the first release took the folders in this one for its classes."""
-    if not reading.released:
-        return False
-    old = SUFFIXES - LATER_SUFFIXES
-    names = {
-        class_name(f.name)
-        for f in _subfolders(folder)
-        if not old.isdisjoint(p.suffix.lower() for p in files_under(f))
-    }
-    return bool(names) and names <= set(reading.known_classes)
+    return _Part(folder, list(labels), Answers(folder, texts(list(labels.values()))))
 
 
 def _sheet(folder: Path, reading: Reading) -> Path | None:
     """The table of labels of a folder that has none for its classes."""
     classes = [f for f in _class_folders(folder, reading) if part_of(f.name) is None]
-    asked = reading.regression or (reading.label_column and not reading.like)
-    if _as_released(folder, reading) or (len(classes) > 1 and not asked):
+    if len(classes) > 1 and not reading.needs_table:
         return None
     inside = [folder / e.name for e in entries(folder) if Path(e.name).suffix.lower() in _TABLES]
     beside = [folder.with_name(folder.name + suffix) for suffix in _TABLES if folder.name]
     roboflows = [p for p in inside if p.name == "_classes.csv"]
     found = roboflows or inside or [*filter(Path.is_file, beside)]
     # One folder of pictures is a class that a model is to add, unless its name says otherwise.
-    one_class = classes and not (
-        asked or re.match("im(age|g)|pic|photo|data", classes[0].name, re.I)
-    )
-    return found[0] if len(found) == 1 and not one_class else None
+    one_class = classes and not re.match("im(age|g)|pic|photo|data", classes[0].name, re.I)
+    return found[0] if len(found) == 1 and (reading.needs_table or not one_class) else None
 
 
 def _part(folder: Path, reading: Reading, sheet: Path | None = None) -> _Part:
     if sheet := sheet or _sheet(folder, reading):
         log.info(f"{folder}: the labels are those in {sheet.name}.")
-        return _Part(*listed_pictures(folder, sheet, reading), sheet)
+        return _Part(folder, *listed_pictures(folder, sheet, reading), sheet)
     inner = _class_folders(folder, reading)
     # As in Final_Training/Images and seg_train/seg_train.
     if len(inner) == 1 and not _has_loose_pictures(inner[0]):
@@ -139,9 +120,9 @@ def _split_folders(folder: Path, reading: Reading) -> tuple[Path, Path | None] |
     # A class may be called train, too. Its folder holds images, not folders or their labels.
     parts = parts_among(f.name for f in inner)
     train, test = split_names(
-        name for name in parts if _subfolders(folder / name) or _sheet(folder / name, reading)
+        name for name in parts if subfolders(folder / name) or _sheet(folder / name, reading)
     )
-    nested = any(f.name not in parts and _subfolders(f) for f in inner)
+    nested = any(f.name not in parts and subfolders(f) for f in inner)
     if train is None or (nested and not all(split_names(f.name for f in inner))):
         return None
     if unused := [f.name for f in inner if f.name not in (train, test)]:
@@ -151,18 +132,16 @@ def _split_folders(folder: Path, reading: Reading) -> tuple[Path, Path | None] |
 
 def _parts(folder: Path, reading: Reading) -> list[_Part]:
     """The training images, and the test images if there are some."""
-    if _as_released(folder, reading):
-        return [_by_folder(folder, reading)]
     sheet = Path(reading.label_file) if reading.label_file else None
     if not sheet and (split := _split_folders(folder, reading)):
         tested = replace(reading, group_column=None, weight_column=None)
         return [_part(f, how) for f, how in zip(split, (reading, tested), strict=True) if f]
     whole = _part(folder, reading, sheet)
     if whole.sheet:
-        names = [path.relative_to(folder).as_posix() for path in whole.paths]
+        names = whole.places
         sides = [np.flatnonzero(np.isin(names, side)) for side in split_paths(folder, names, names)]
         return [
-            _Part([whole.paths[k] for k in s], whole.answers.take(s), whole.sheet)
+            replace(whole, paths=[whole.paths[k] for k in s], answers=whole.answers.take(s))
             for s in sides
             if len(s)
         ]
@@ -174,54 +153,25 @@ def _parts(folder: Path, reading: Reading) -> list[_Part]:
     return [whole]
 
 
-def picture_groups(paths: Sequence[Path], labels: Iterable[object], reading: Reading) -> list[str]:
-    """A name for each picture's group, which lies within its class."""
+def _grouped(rows: Rows, places: Sequence[str], labels: Sequence[str], reading: Reading) -> Rows:
     if not reading.group_pattern:
-        # Frames named as GTSRB's, and Roboflow's altered copies, show one sign.
-        usual = [_FRAME] if reading.released else [_FRAME, _ROBOFLOW_COPY]
-        found = [next(filter(None, (u.fullmatch(p.name) for u in usual)), None) for p in paths]
-        triples = zip(paths, labels, found, strict=True)
-        return [f"{label}:{p.parent}/{f[1] if f else p.name}" for p, label, f in triples]
-    try:
-        pattern = re.compile(reading.group_pattern)
-    except re.error as error:
-        raise UsageError(
-            f"`group_pattern` is no regular expression: {error}. Correct it."
-        ) from None
-    found = [pattern.search(path.name) for path in paths]
-    # Test images may be named in another way.
-    if not pattern.groups or not (any(found) or reading.like):
-        raise UsageError(
-            f"`group_pattern` needs a group in brackets that matches names such as "
-            f"{examples([paths[0].name])}. For sign7_3.png it might be (.*)_."
-        )
-    if others := [path.name for path, f in zip(paths, found, strict=True) if not f]:
-        log.warning(f"`group_pattern` does not match {examples(others, 3)}: each is its own group.")
-    triples = zip(paths, labels, found, strict=True)
-    return [f"{label}:{f[1]}" if f and f[1] is not None else f":{p}" for p, label, f in triples]
+        return replace(rows, groups=first_seen(usual_groups(places, labels)))
+    names = named_groups(places, labels, reading.group_pattern, required=not reading.like)
+    groups = first_seen(name or place for name, place in zip(names, places, strict=True))
+    return replace(rows, groups=groups, group_names=texts(names))
 
 
-def _hint_at_groups(rows: Rows, paths: list[Path]) -> None:
-    series = Counter((p.parent, f[1]) for p in paths if (f := _SERIES.fullmatch(p.name)))
-    several = len(series) >= 2 * len({parent for parent, _ in series})
-    in_series = sum(n for n in series.values() if n > 1)
-    if several and len(set(rows.groups)) == len(rows) < 2 * in_series:
-        log.warning(
-            f"Names such as {examples([paths[0].name])} look like series. If a series shows one "
-            "object, set `group_pattern` to keep it on one side of the split."
-        )
-
-
-def _names(root: Path, paths: list[Path]) -> list[str]:
-    return [clean(path.relative_to(root).as_posix()) for path in paths]
+def _labels(rows: Rows) -> list[str]:
+    """The name of each row's class, or "" where it has none."""
+    names = (*rows.schema.classes.names, "")
+    return [names[label] for label in rows.labels]
 
 
 def _rows(root: Path, part: _Part, schema: Schema, reading: Reading) -> Rows:
-    answers = part.answers
-    if answers.groups is None:
-        labels = [""] * len(answers) if reading.regression else answers.values
-        answers = replace(answers, groups=texts(picture_groups(part.paths, labels, reading)))
-    return answers.rows(schema, PictureFiles(part.paths), _names(root, part.paths))
+    rows = part.answers.rows(schema, PictureFiles(part.paths), relative_names(root, part.paths))
+    if part.answers.groups is not None:
+        return rows
+    return _grouped(rows, part.places, _labels(rows), reading)
 
 
 def _boxes_as_rows(folder: Path, found: Boxed, reading: Reading) -> Dataset:
@@ -239,32 +189,37 @@ def _boxes_as_rows(folder: Path, found: Boxed, reading: Reading) -> Dataset:
         paths = [folder / name for _, name, _, _ in each]
         positions = np.array([labels.index(sign.label) for *_, sign in each])
         source = SignFiles(paths, boxes=[sign.box for *_, sign in each])
-        groups = first_seen(picture_groups(paths, [""] * len(paths), how))
         listed = np.array([clean(f"{name}#{k}") for _, name, k, _ in each])
-        return replace(rows_of(Schema("images", classes), source, positions, groups), names=listed)
+        plain = replace(rows_of(Schema("images", classes), source, positions), names=listed)
+        return _grouped(plain, [name for _, name, _, _ in each], [""] * len(each), how)
 
-    ungrouped = replace(reading, group_pattern=None)
-    test = (lambda: rows(found.test, ungrouped)) if any(found.test.values()) else None
-    return Dataset(folder.name, found.origin, rows(found.train, reading), test, found.checksums)
+    train = rows(found.train, reading)
+    testing = replace(reading, like=reading.like or train.schema)
+    test = (lambda: rows(found.test, testing)) if any(found.test.values()) else None
+    places = [name.rpartition("#")[0] for name in train.names]
+    hints = partial(clues, places, [""] * len(places))
+    return Dataset(folder.name, found.origin, train, test, found.checksums, clues=hints)
 
 
 def open_folders(folder: Path, reading: Reading) -> Dataset:
-    places = [folder, *(f for f in _subfolders(folder) if part_of(f.name) is not None)]
-    by_table = reading.label_file or reading.regression
-    if not (by_table or any(_as_released(f, reading) for f in places)):
+    if not (reading.label_file or reading.needs_table):
         # Beside folders of classes, a gt.txt may be any list.
-        found = find_scenes(folder, with_gt=not _subfolders(folder))
+        found = find_scenes(folder, with_gt=not subfolders(folder))
         if found and any(found.train.values()):
             return _boxes_as_rows(folder, found, reading)
     train, *test = parts = _parts(folder, reading)
     schema = train.answers.schema("images", reading)
     paths = [path for part in parts for path in part.paths]
-    checksums = {"images": files_digest(paths, _names(folder, paths))}
+    checksums = {"images": files_digest(paths, relative_names(folder, paths))}
     checksums |= {f"labels {k + 1}": file_digest(p.sheet) for k, p in enumerate(parts) if p.sheet}
     rows = _rows(folder, train, schema, reading)
-    if not (test or reading.like or reading.group_pattern):
-        _hint_at_groups(rows, train.paths)
-
     testing = replace(reading, like=reading.like or schema)
     tested = (lambda: _rows(folder, test[0], schema, testing)) if test else None
-    return Dataset(folder.name, "own", rows, tested, checksums)
+    return Dataset(
+        folder.name,
+        "own",
+        rows,
+        tested,
+        checksums,
+        clues=lambda: clues(train.places, _labels(rows)),
+    )

@@ -97,11 +97,11 @@ def listed_pictures(folder: Path, sheet_file: Path, reading: Reading) -> tuple[l
             raise DataError(
                 f"{sheet_file}, row {row}: {error}. Correct or remove the row."
             ) from None
-    if answers.values.ndim == 1 and not reading.unlabelled:
-        places = {name: k for name, k in places.items() if answers.values[k]}
+    if not reading.unlabelled:
+        places = {name: k for name, k in places.items() if np.all(answers.values[k] != "")}
     if others := [name for name in pictures if name not in places]:
         log.warning(f"{folder}: left out the images without a label: {examples(others, 3)}.")
-    labels = [""] * len(answers) if reading.regression else answers.values
+    labels = [value if isinstance(value, str) else "" for value in answers.values]
     order = sorted(places, key=lambda name: (labels[places[name]], name))
     chosen = answers.take(np.array([places[name] for name in order], int))
     return [pictures[name] for name in order], replace(chosen, path=folder)
