@@ -26,7 +26,9 @@ def _pattern(text: str) -> str:
 
 
 def _names(value: Any) -> Any:
-    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+    if isinstance(value, str):
+        return [name.strip() for name in value.split(",")]
+    return [value] if isinstance(value, int | float) else value
 
 
 def _one_or_more(value: Any) -> Any:
@@ -37,20 +39,26 @@ def _pairs(value: Any) -> Any:
     return list(value.items()) if isinstance(value, Mapping) else value
 
 
+PATH, LIST = "a path, from the config file's folder", "a list or a map, also in --set"
+"""Marks on a key's type, which tell the loader how to read its value."""
 Text = Annotated[str | None, OPTIONAL]
+Location = Annotated[Text, PATH]
 Names = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_names)]
+Listed = Annotated[Names | None, OPTIONAL, LIST]
 
 
 class _Rows(BaseModel):
-    dataset: str = key("gtsrb-hog", "the name of a data set, or a path")
-    test_dataset: Text = key(None, "a data set's name, or a path")
+    dataset: Annotated[str, PATH] = key("gtsrb-hog", "the name of a data set, or a path")
+    test_dataset: Location = key(None, "a data set's name, or a path")
     task: Annotated[Literal["classification", "regression", "detection"], WORD] = key(
         "classification", "classification, regression or detection"
     )
     label_column: Annotated[
-        str | tuple[str, ...] | None, BeforeValidator(_one_or_more), OPTIONAL
+        str | tuple[str, ...] | None, BeforeValidator(_one_or_more), OPTIONAL, LIST
     ] = key(None, "a column's name or position, or for a regression a list of them")
-    label_file: Text = key(None, "a path")
+    label_file: Location = key(None, "a path")
+    test_label_file: Location = key(None, "a path")
+    new_classes: Annotated[Literal["refuse", "errors"], WORD] = key("refuse", "refuse or errors")
     group_column: Text = key(None, "the name of a column")
     group_pattern: Annotated[Annotated[str, AfterValidator(_pattern)] | None, OPTIONAL] = key(
         None, "a regular expression"
@@ -58,13 +66,18 @@ class _Rows(BaseModel):
     weight_column: Text = key(None, "the name of a column")
     order_column: Text = key(None, "the name of a column of dates or numbers, or row")
     order_gap: Annotated[int, Field(ge=0, le=10**9)] = key(0, "a whole number from 0")
-    ignore_columns: Annotated[Names | None, OPTIONAL] = key(None, "a list of columns")
-    input_columns: Annotated[Names | None, OPTIONAL] = key(None, "a list of columns")
+    ignore_columns: Listed = key(None, "a list of columns")
+    input_columns: Listed = key(None, "a list of columns")
     categories: Annotated[
-        Annotated[Literal["auto"], WORD] | Names | None, Field(union_mode="left_to_right"), OPTIONAL
+        Annotated[Literal["auto"], WORD] | Names | None,
+        Field(union_mode="left_to_right"),
+        OPTIONAL,
+        LIST,
     ] = key(None, "auto, or a list of columns")
+    giveaways: Annotated[Literal["drop", "keep"], WORD] = key("drop", "drop or keep")
+    missing_values: Listed = key(None, "a list of codes, such as [-999]")
     class_names: Annotated[
-        str | tuple[tuple[int, str], ...] | None, BeforeValidator(_pairs), OPTIONAL
+        str | tuple[tuple[int, str], ...] | None, BeforeValidator(_pairs), OPTIONAL, PATH, LIST
     ] = key(None, "a map from ids to names, or the path of a table of both")
     test_fraction: Annotated[float, Field(gt=0, lt=1)] = key(0.2, "above 0 and below 1")
     subset: Annotated[Literal["all", "even-frames"] | Annotated[Share, Field(gt=0)], WORD] = key(
@@ -73,7 +86,7 @@ class _Rows(BaseModel):
     frames: Annotated[Count | None, OPTIONAL] = key(None, "a whole number from 1")
     per_class: Annotated[Count | None, OPTIONAL] = key(None, "a whole number from 1")
     fold: Annotated[Annotated[str, AfterValidator(_fold)] | None, OPTIONAL] = key(None, "K/N")
-    continue_from: Text = key(None, "the folder of a run")
+    continue_from: Location = key(None, "the folder of a run")
 
 
 class Config(Settings, _Rows):
@@ -90,5 +103,7 @@ class Config(Settings, _Rows):
 
 KEYS = tuple(Config.model_fields)
 ROW_KEYS = tuple(_Rows.model_fields)
+PATH_KEYS = tuple(name for name, field in Config.model_fields.items() if PATH in field.metadata)
+LIST_KEYS = tuple(name for name, field in Config.model_fields.items() if LIST in field.metadata)
 DEFAULTS = Config()
 MACHINE_KEYS = ("memory", "threads", "device")

@@ -36,6 +36,10 @@ class Schema:
     """All columns of the training table, which give those of a table without a header."""
     label: str = ""
     """The one among them with the classes."""
+    left_out: tuple[tuple[str, str], ...] = ()
+    """Each column that elmsign chose not to learn from, and why, as "numbers the rows"."""
+    missing_values: tuple[str, ...] = ()
+    """The codes that mean "unknown" in a table's cells."""
     released: bool = False
     """Whether a release that skipped TIFF, BMP and HEIC files in folders trained the model."""
 
@@ -62,10 +66,11 @@ class Schema:
 
 @dataclass(frozen=True)
 class Reading:
-    """Which data set to open, and how. But for `like`, these are config keys."""
+    """Which data set to open, and how. But for the last two, these are config keys."""
 
     dataset: str
     features: str | None = None
+    backbone: str | None = None
     task: str = "classification"
     label_column: str | tuple[str, ...] | None = None
     label_file: str | None = None
@@ -76,11 +81,15 @@ class Reading:
     categories: str | tuple[str, ...] | None = None
     ignore_columns: tuple[str, ...] | None = None
     input_columns: tuple[str, ...] | None = None
+    giveaways: str = "drop"
+    missing_values: tuple[str, ...] | None = None
     class_names: str | tuple[tuple[object, str], ...] | None = None
     unlabelled: bool = False
     """Whether a row may have an empty label."""
     like: Schema | None = None
     """The schema of a model or a training set, whose input columns a table must have."""
+    for_test: bool = False
+    """Whether the rows are only scored, so that they may lack the columns of groups and order."""
 
     @property
     def regression(self) -> bool:
@@ -184,6 +193,8 @@ class Dataset:
     """For the check of a split: a table's dates and ids, or the pictures' folders and names."""
     inferred: Callable[[Array], "Dataset"] | None = None
     """The same rows, with the inputs decided on those that have this `index` alone."""
+    dropped_rows: int = 0
+    """How many were left out, since their label is among `missing_values`."""
 
     @property
     def schema(self) -> Schema:
