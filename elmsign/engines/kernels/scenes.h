@@ -195,7 +195,8 @@ TARGET int ENTRY(scores)(const float *cells, count rows, count columns, const fl
                     }
                 UNROLLED for (int i = 0; i < TALL; i++) {
                     float *to = out + down[i] * columns + x;
-                    floats best = group ? FLOATS(to) : sums[i][0];
+                    floats best = sums[i][0];
+                    if (group) best = FLOATS(to);
                     UNROLLED for (int t = 0; t < TEMPLATES; t++) best = MAXIMUM(best, sums[i][t]);
                     FLOATS(to) = best;
                 }
