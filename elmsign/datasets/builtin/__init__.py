@@ -3,9 +3,9 @@
 Every command imports these modules, so their readers import what they need when they are called.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from elmsign.datasets.rows import Schema
 from elmsign.datasets.store import Contents
@@ -37,3 +37,7 @@ class BuiltIn:
     """The ways to keep the rows, if there are several, with the usual one first."""
     task: str = "classification"
     """What is to be learned from it: the value of the key `task`."""
+    published: Mapping[str, tuple[float, ...]] = field(default_factory=dict, hash=False)
+    """Of scenes: others' average precision in each main category, on the test set."""
+    unpacked: Callable[[str, list[str]], list[str] | None] = lambda folder, scenes: None
+    """Of scenes: the test scenes among those of a user's folder, if that is a copy of this set."""

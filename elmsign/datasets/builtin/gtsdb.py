@@ -1,5 +1,6 @@
 """The German Traffic Sign Detection Benchmark: street scenes, and the boxes of their signs."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,7 +51,30 @@ def _read(_: str, path: Path) -> Iterator[list[Contents]]:
         yield [part([n for (n,) in scenes if (n >= FIRST_TEST_SCENE) == test]) for test in (0, 1)]
 
 
+def _unpacked(folder: str, scenes: list[str]) -> list[str] | None:
+    """Another country's class numbers are not GTSRB's, so it takes GTSDB's own name or size."""
+    named = re.search("ijcnn|gtsdb", f"{folder}/{scenes[0]}", re.I) or len(scenes) == 900
+    if not (named and all(re.fullmatch(r"(.*/)?\d{5}\.\w+", name) for name in scenes)):
+        return None
+    test = [name for name in scenes if int(Path(name).stem) >= FIRST_TEST_SCENE]
+    return test if len(test) < len(scenes) else []
+
+
+_PUBLISHED = {
+    "the 2013 competition's best in each category": (1.0, 0.9991, 1.0),
+    "its Viola-Jones baseline": (0.9081, 0.4626, 0.4487),
+}
 _URL = "https://sid.erda.dk/public/archives/ff17dc924eba88d5d01a807357d6614c"
 _ARCHIVE = Archive("FullIJCNN2013.zip", _URL, 1661866983, ("size:1661866983",))
 _CREDIT = "GTSDB is by Houben, Stallkamp, Salmen, Schlipsing and Igel (IJCNN 2013)."
-SETS = {"gtsdb": BuiltIn(Schema("images", GTSRB), (_ARCHIVE,), _read, _CREDIT, task="detection")}
+SETS = {
+    "gtsdb": BuiltIn(
+        Schema("images", GTSRB),
+        (_ARCHIVE,),
+        _read,
+        _CREDIT,
+        task="detection",
+        published=_PUBLISHED,
+        unpacked=_unpacked,
+    )
+}
