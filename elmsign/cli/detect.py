@@ -1,13 +1,11 @@
 import json
-import os
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from elmsign.cli import options
-from elmsign.errors import DataError, UsageError
+from elmsign.errors import DataError
 
 classifier_option = click.option(
     "--classifier", type=options.PATH, metavar="RUN", help="Name a detector's boxes with this run."
@@ -35,7 +33,7 @@ def command(
     from elmsign.datasets.pictures import find_pictures, read_scene
     from elmsign.datasets.rows import marks
     from elmsign.detection.detector import DEFAULT_PROBABILITY
-    from elmsign.detection.drawing import save_drawn
+    from elmsign.detection.drawing import copies_of, drawn, save_drawn
     from elmsign.detection.predictions import COLUMNS, as_rows
     from elmsign.files import print_csv
     from elmsign.progress import bar, log
@@ -48,7 +46,7 @@ def command(
     detector = open_detector(opened := open_run(run, runs_dir))
     namer = open_namer(open_run(classifier, runs_dir)) if classifier else None
     files = list(dict.fromkeys(find_pictures(paths)))
-    copies = _copies(files, draw) if draw else {}
+    copies = copies_of(files, draw) if draw else {}
     trained_on = opened.record["config"]["dataset"] + marks(detector.origin)
     log.info("Using %s, trained on %s.", opened.folder, trained_on)
     everything, failed = [], False
@@ -61,26 +59,15 @@ def command(
             log.error("Error: %s", error)
             failed = True
             continue
-        rows = as_rows(str(file), detector(pixels, least, namer), (namer or detector).classes)
+        found, classes = detector(pixels, least, namer), (namer or detector).classes
+        rows = as_rows(str(file), found, classes)
         if as_json:
             everything += rows
         else:
             print_csv(sys.stdout, [list(row.values()) for row in rows])
         if draw:
-            save_drawn(copies[file], pixels, rows)
+            save_drawn(copies[file], drawn(pixels, found, classes))
     if as_json:
         click.echo(json.dumps(everything, indent=2))
     if failed:
         raise click.exceptions.Exit(DataError.exit_code)
-
-
-def _copies(files: Sequence[Path], folder: Path) -> dict[Path, Path]:
-    """Where each picture's copy goes. Subfolders are kept, so that no two share a name."""
-    places = [file.parent.resolve() / file.name for file in files]
-    top = os.path.commonpath([place.parent for place in places])
-    copies = [folder / place.relative_to(top).with_suffix(".jpg") for place in places]
-    if len({str(copy).casefold() for copy in copies}) < len(copies):
-        copies = [folder / f"{place.relative_to(top)}.jpg" for place in places]
-    if {copy.parent.resolve() for copy in copies} & {place.parent for place in places}:
-        raise UsageError(f"{folder} holds the pictures themselves. Give --draw another folder.")
-    return dict(zip(files, copies, strict=True))

@@ -1,5 +1,7 @@
 """Whole pictures with the boxes of their signs: GTSDB, or a user's folder."""
 
+import os
+import posixpath
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -8,11 +10,20 @@ from pathlib import Path
 import numpy as np
 
 from elmsign.arrays import Array
+from elmsign.datasets.boxes import FORMATS
+from elmsign.datasets.catalog import BUILT_IN, TASKS
+from elmsign.datasets.class_names import read_class_names, renamed
 from elmsign.datasets.classes import Classes
+from elmsign.datasets.digests import files_digest
+from elmsign.datasets.own.scene_folders import Boxed, find_scenes
 from elmsign.datasets.pictures import read_scene
+from elmsign.datasets.prepared import Prepared
 from elmsign.datasets.rows import Origin
 from elmsign.datasets.store import Store
+from elmsign.datasets.tables import examples
 from elmsign.errors import DataError
+from elmsign.files import PathLike
+from elmsign.progress import log
 
 __all__ = ["Scene", "Scenes", "open_scenes", "read_scene"]
 
@@ -39,6 +50,8 @@ class Scenes:
     origin: Origin
     checksums: Mapping[str, str]
     note: str = ""
+    folder: Path | None = None
+    """Where the pictures of a user's set lie."""
 
 
 def _stored(store: Store) -> tuple[Scene, ...]:
@@ -53,24 +66,30 @@ def _stored(store: Store) -> tuple[Scene, ...]:
     )
 
 
-def open_scenes(dataset: str, data_dir: Path, class_names: object = None) -> Scenes:
-    """`gtsdb`, or the folder at that path. No pixel is decoded yet."""
-    from elmsign.datasets.catalog import BUILT_IN, KINDS
-    from elmsign.datasets.own.scene_folders import find_scenes
-    from elmsign.datasets.prepared import Prepared
+def holds_scenes(dataset: str) -> bool:
+    """Whether this names a built-in set of scenes."""
+    return TASKS.get(dataset) == "detection"
 
-    if dataset == "gtsdb":
-        prepared = Prepared(Path(data_dir).absolute(), dataset)
+
+def open_scenes(
+    dataset: PathLike,
+    data_dir: PathLike,
+    class_names: object = None,
+    find: Callable[[Path], Boxed | None] = find_scenes,
+) -> Scenes:
+    """A built-in set, or the folder at that path as `find` reads it. No pixel is decoded yet."""
+    if holds_scenes(dataset := os.fspath(dataset)):
+        prepared, entry = Prepared(Path(data_dir).absolute(), dataset), BUILT_IN[dataset]
         sums = prepared.read_sums()
         train, test = map(_stored, prepared.stores("images", sums))
-        classes, origin = BUILT_IN[dataset].schema.classes, prepared.origin(sums)
-        return Scenes(dataset, train, test, classes, origin, prepared.digests(sums))
+        origin, digests = prepared.origin(sums), prepared.digests(sums)
+        return Scenes(dataset, train, test, entry.schema.classes, origin, digests)
     folder = Path(dataset).absolute()
-    found = find_scenes(folder, class_names) if dataset not in KINDS and folder.is_dir() else None
+    found = find(folder) if dataset not in TASKS and folder.is_dir() else None
     if found is None:
         raise DataError(
-            f"{dataset} holds no scenes with boxes. Name gtsdb, or a folder of pictures with a "
-            "gt.txt or with YOLO's text files."
+            f"{dataset} holds no scenes with boxes. Name {', '.join(filter(holds_scenes, TASKS))}, "
+            f"or a folder of pictures with one of these: {', '.join(FORMATS)}."
         )
     positions = {label: position for position, label in enumerate(found.labels)}
     train, test = (
@@ -85,4 +104,10 @@ def open_scenes(dataset: str, data_dir: Path, class_names: object = None) -> Sce
         )
         for part in (found.train, found.test)
     )
-    return Scenes(folder.name, train, test, found.classes, found.origin, found.checksums)
+    checksums = dict(found.checksums)
+    if bare := found.unlabelled:
+        homes = examples(sorted({posixpath.dirname(name) for name in bare}))
+        log.info(f"{folder}: the {len(bare):,} pictures in {homes} count as scenes without signs.")
+        checksums["scenes without labels"] = files_digest([folder / name for name in bare], bare)
+    classes = renamed(found.classes, read_class_names(class_names), folder)
+    return Scenes(folder.name, train, test, classes, found.origin, checksums, folder=folder)

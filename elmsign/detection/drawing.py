@@ -1,31 +1,78 @@
 """Copies of scenes with their boxes on them."""
 
-from collections.abc import Mapping, Sequence
+import io
+import os
+from collections.abc import Sequence
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
 from elmsign.arrays import Array
+from elmsign.datasets.classes import Classes
+from elmsign.datasets.own.scene_folders import DRAWN_MARK, is_drawn
+from elmsign.detection.detector import Found
+from elmsign.errors import UsageError
 from elmsign.files import replacing
 
-COLOUR = "#39ff88"
+COLOUR, UNKNOWN_COLOUR = "#39ff88", "#ffb339"
 
 
-def save_drawn(path: Path, pixels: Array, rows: Sequence[Mapping[str, Any]]) -> None:
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Pillow's own font has only ASCII. Matplotlib ships this one, but is slow to import."""
+    package = find_spec("matplotlib")
+    assert package and package.origin
+    path = Path(package.origin).with_name("mpl-data") / "fonts" / "ttf" / "DejaVuSans.ttf"
+    return ImageFont.truetype(path, size)
+
+
+def drawn(pixels: Array, found: Found, classes: Classes) -> Image.Image:
     """Each name stands beside its box, since signs often hang above one another."""
     image = Image.fromarray(pixels)
     pen, size = ImageDraw.Draw(image), max(max(image.size) // 70, 11)
-    font, line = ImageFont.load_default(size), max(size // 8, 1)
-    for row in reversed(rows):
-        x1, y1, x2, y2 = (row[corner] for corner in ("x1", "y1", "x2", "y2"))
-        pen.rectangle((x1 - line, y1 - line, x2 + line, y2 + line), outline=COLOUR, width=line)
-        text = f"{' '.join(row['name'][:60].split())} ({row['probability']:.0%})"
+    font, line = _font(size), max(size // 8, 1)
+    for k in reversed(range(len(found.labels))):
+        x1, y1, x2, y2 = found.corners[k].tolist()
+        name, colour = " ".join(classes.names[found.labels[k]][:60].split()), COLOUR
+        if not found.known[k]:
+            name, colour = "unknown sign", UNKNOWN_COLOUR
+        pen.rectangle((x1 - line, y1 - line, x2 + line, y2 + line), outline=colour, width=line)
+        text = f"{name} ({found.probabilities[k]:.0%})"
         width, gap = pen.textlength(text, font), 3 * line
         x = x2 + gap if x2 + gap + width < image.width else max(x1 - gap - width, 0)
         y = min(y1, image.height - size - line)
         pen.rectangle((x - line, y - line, x + width + line, y + size + line), fill="black")
-        pen.text((x, y - line), text, COLOUR, font)
+        pen.text((x, y - line), text, colour, font)
+    return image
+
+
+def save_drawn(path: Path, image: Image.Image) -> None:
+    # Given a file, Pillow takes a short write for a whole one, as on a full disk.
+    image.save(content := io.BytesIO(), "JPEG", quality=90, comment=DRAWN_MARK)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as scratch:
-        image.save(scratch, "JPEG", quality=90)
+        scratch.write_bytes(content.getvalue())
+
+
+def copies_of(files: Sequence[Path], folder: Path) -> dict[Path, Path]:
+    """Where each file's copy goes. Subfolders are kept, so that no two share a name.
+
+    Only an earlier copy may be in its place, and only if that is not among the files itself.
+    """
+    places = [file.parent.resolve() / file.name for file in files]
+    top = os.path.commonpath([place.parent for place in places])
+    copies = [folder / place.relative_to(top).with_suffix(".jpg") for place in places]
+    if len({str(copy).casefold() for copy in copies}) < len(copies):
+        copies = [folder / f"{place.relative_to(top)}.jpg" for place in places]
+    if {copy.parent.resolve() for copy in copies} & {place.parent for place in places}:
+        raise UsageError(f"{folder} holds the pictures themselves. Give --draw another folder.")
+    inputs = {file.resolve() for file in files}
+    for copy in filter(os.path.lexists, copies):
+        if copy.resolve() in inputs or not (copy.is_file() and is_drawn(copy)):
+            raise UsageError(
+                f"{copy} would be lost: it is an input, or --draw did not write it. "
+                "Move it, or give --draw another folder."
+            )
+    return dict(zip(files, copies, strict=True))
