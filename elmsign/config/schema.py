@@ -87,6 +87,7 @@ class _Rows(BaseModel):
     per_class: Annotated[Count | None, OPTIONAL] = key(None, "a whole number from 1")
     fold: Annotated[Annotated[str, AfterValidator(_fold)] | None, OPTIONAL] = key(None, "K/N")
     continue_from: Location = key(None, "the folder of a run")
+    crops: Listed = key(None, "a list of data sets of cropped signs")
 
 
 class Config(Settings, _Rows):
