@@ -109,6 +109,6 @@ sources = sorted(source.as_posix() for source in SOURCES.glob("*.c"))
 kernels = Extension("elmsign.engines._kernels", sources, optional=not PLATFORM)
 setup(
     ext_modules=[kernels] if COMPILER else [],
-    setup_requires=["ziglang==0.15.2"] if "ziglang" in COMPILER else [],
+    setup_requires=["ziglang==0.17.1"] if "ziglang" in COMPILER else [],
     cmdclass={"build_ext": BuildKernels, "bdist_wheel": WheelForEveryPython},
 )

@@ -97,7 +97,7 @@ class Bank(Structure):
         *_named(c_void_p, "resize transposed"),
         ("layers", POINTER(Layer)),
         *_named(c_int64, "depth width largest"),
-        *_named(c_double, "gain ceiling"),
+        *_named(c_double, "gain ceiling middle unit"),
     )
 
     def __init__(

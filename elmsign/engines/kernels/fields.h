@@ -20,6 +20,7 @@ typedef struct {
     const Layer *layers;
     count depth, width, largest; /* layers; values in the last map; in the largest one */
     double gain, ceiling;
+    double middle, unit; /* with a unit, the view is (pixel - middle) / unit */
 } Bank;
 
 /* How a picture becomes a crop. An aligner is a bank with its own `crop`, and a readout. */
@@ -32,7 +33,27 @@ typedef struct Cropping {
     count moves;       /* a bit for each row of beta that is not all zeros */
 } Cropping;
 
-/* (side, side, channels): the middle of the crop, as standardized logarithms. */
+/* Turn each plane into centred logarithms. Returns the gain that gives them a deviation of 1. */
+STEP float standardize(float *small, count channels, count side) {
+    count wide = padded(side);
+    floats squares = all(0);
+    for (count c = 0; c < channels; c++) {
+        floats sum = all(0);
+        float *start = small + c * side * wide, *end = start + side * wide;
+        for (float *row = start; row < end; row += wide)
+            for (count j = 0; j < side; j += LANES)
+                sum += first(FLOATS(row + j) = logarithm(4 + FLOATS(row + j)), side - j);
+        float mean = total(sum) / (side * side);
+        for (float *row = start; row < end; row += wide)
+            for (count j = 0; j < side; j += LANES) {
+                floats v = FLOATS(row + j) = first(FLOATS(row + j) - mean, side - j);
+                squares = MULTIPLY_ADD(v, v, squares);
+            }
+    }
+    return 1 / (sqrtf(total(squares) / (channels * side * side)) + 1e-3f);
+}
+
+/* (side, side, channels): the middle of the crop, as standardized logarithms or in a fixed unit. */
 STEP bool view(const Bank *bank, const float *crop, float *maps) {
     count length = bank->length, side = bank->side, channels = bank->channels;
     count pitch = padded(length), plane = length * pitch, wide = padded(side);
@@ -48,26 +69,13 @@ STEP bool view(const Bank *bank, const float *crop, float *maps) {
     mix(bank->resize, side, length, length, planes, halves, channels, pitch);
     multiply_floats(half, channels * side, length, pitch, bank->transposed, wide, small);
 
-    float means[3];
-    floats squares = all(0);
-    for (count c = 0; c < channels; c++) {
-        floats sum = all(0);
-        float *start = small + c * side * wide, *end = start + side * wide;
-        for (float *row = start; row < end; row += wide)
-            for (count j = 0; j < side; j += LANES)
-                sum += first(FLOATS(row + j) = logarithm(4 + FLOATS(row + j)), side - j);
-        means[c] = total(sum) / (side * side);
-        for (float *row = start; row < end; row += wide)
-            for (count j = 0; j < side; j += LANES) {
-                floats v = FLOATS(row + j) = first(FLOATS(row + j) - means[c], side - j);
-                squares = MULTIPLY_ADD(v, v, squares);
-            }
-    }
-    float gain = 1 / (sqrtf(total(squares) / (channels * side * side)) + 1e-3f);
+    float middle = bank->unit ? bank->middle : 0;
+    float gain = bank->unit ? 1 / bank->unit : standardize(small, channels, side);
     for (count c = 0; c < channels; c++)
         for (count y = 0; y < side; y++)
             for (count x = 0; x < side; x++)
-                maps[(y * side + x) * channels + c] = small[(c * side + y) * wide + x] * gain;
+                maps[(y * side + x) * channels + c] =
+                    (small[(c * side + y) * wide + x] - middle) * gain;
     return true;
 }
 
