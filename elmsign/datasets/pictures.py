@@ -162,6 +162,14 @@ def picture_size(path: Path) -> tuple[int, int]:
         return stored[::-1] if exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8) else stored
 
 
+def picture_exif(path: Path) -> Image.Exif:
+    with reading(path, _FIX), path.open("rb") as stream:
+        exif = Image.Image.getexif(_open(stream, str(path)))
+        for tags in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):
+            exif.get_ifd(tags)  # a TIFF's are read from the open file
+        return exif
+
+
 def is_stray(name: str) -> bool:
     """Whether a file or folder is one that systems leave behind, such as .DS_Store."""
     return name.startswith(".") or name.lower() in _STRAY
