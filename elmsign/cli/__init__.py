@@ -98,9 +98,11 @@ class Messages(logging.Handler):
 )
 @click.version_option(VERSION, prog_name="elmsign")
 def main() -> None:
-    """Traffic-sign recognition (GTSRB) with extreme learning machines."""
+    """Learn traffic signs, other pictures and tables with extreme learning machines."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    if isinstance(sys.stderr, io.TextIOWrapper):
+        sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
     log = logging.getLogger("elmsign")
     log.handlers = [Messages()]
     log.setLevel(logging.INFO)

@@ -47,7 +47,7 @@ def command(
     namer = open_namer(open_run(classifier, runs_dir)) if classifier else None
     files = list(dict.fromkeys(find_pictures(paths)))
     copies = copies_of(files, draw) if draw else {}
-    trained_on = opened.record["config"]["dataset"] + marks(detector.origin)
+    trained_on = opened.dataset + marks(detector.origin)
     log.info("Using %s, trained on %s.", opened.folder, trained_on)
     everything, failed = [], False
     if not as_json:

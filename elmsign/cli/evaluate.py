@@ -32,6 +32,8 @@ def gate(flag: str, value: str, meaning: str, kind: Any = str) -> Any:
 @gate("--max-rmse", "X", "Fail above this error of a regression.", float)
 @gate("--min-r2", "X", "Fail below this R² of a regression.", float)
 @gate("--min-map", "X", "Fail below this mean average precision of a detector.")
+@gate("--min-map50", "X", "Fail below this map50 of a detector, by COCO's rule.")
+@click.option("--strict", is_flag=True, help="Fail if train found the split suspect.")
 @click.option(
     "--allow-seen", is_flag=True, help="Judge even if the model was trained on test rows."
 )
@@ -47,6 +49,12 @@ def gate(flag: str, value: str, meaning: str, kind: Any = str) -> Any:
 @click.option("--dataset", metavar="NAME", help="The data set that --predictions is for.")
 @click.option("--label-column", metavar="NAME", help="The labels, if --dataset is a table.")
 @classifier_option
+@click.option(
+    "--class-map",
+    type=options.PATH,
+    metavar="FILE",
+    help="A table that pairs the scenes' class names with the detector's.",
+)
 @options.data_dir_option
 @options.runs_dir_option
 def command(
@@ -54,6 +62,7 @@ def command(
     data: str | None,
     out: Path | None,
     as_json: bool,
+    strict: bool,
     allow_seen: bool,
     robustness: bool,
     robustness_rows: int | None,
@@ -62,6 +71,7 @@ def command(
     dataset: str | None,
     label_column: str | None,
     classifier: Path | None,
+    class_map: Path | None,
     data_dir: Path,
     runs_dir: Path,
     **limits: tuple[Any, ...],
@@ -72,24 +82,19 @@ def command(
     from elmsign.scoring.evaluate import evaluate, evaluate_predictions
     from elmsign.scoring.gates import describe_gate
 
-    gates = _gates(limits, allow_seen)
+    gates = _gates(limits, allow_seen=allow_seen, strict=strict)
     if check:
         return _check(gates, check, misplaced=run or predictions or dataset or label_column)
     pictures = robustness_rows or 2000 * robustness
     if pictures and predictions:
         raise click.UsageError("--robustness needs a run's model, and --predictions has none.")
+    common: dict[str, Any] = {"data_dir": data_dir, "runs_dir": runs_dir, "gates": gates}
+    common["class_map"] = class_map
     if predictions is None:
         if dataset or label_column:
             raise click.UsageError("--dataset and --label-column need --predictions. Use --data.")
         result = evaluate(
-            run,
-            data=data,
-            out=out,
-            data_dir=data_dir,
-            runs_dir=runs_dir,
-            gates=gates,
-            robustness=pictures,
-            classifier=classifier,
+            run, data=data, out=out, robustness=pictures, classifier=classifier, **common
         )
     elif classifier:
         raise click.UsageError("--classifier names the boxes of a RUN, not those of --predictions.")
@@ -97,23 +102,16 @@ def command(
         raise click.UsageError("--predictions needs --out, and either --dataset or a RUN.")
     else:
         result = evaluate_predictions(
-            predictions,
-            out=out,
-            dataset=dataset,
-            run=run,
-            label_column=label_column,
-            data_dir=data_dir,
-            runs_dir=runs_dir,
-            gates=gates,
+            predictions, out=out, dataset=dataset, run=run, label_column=label_column, **common
         )
     click.echo(json.dumps(result.metrics, indent=2) if as_json else describe(result))
-    for verdict in result.metrics["gates"]:
+    for verdict in result.record.gates:
         click.echo(printable(describe_gate(verdict)), err=True)
     if not result.passed:
         raise click.exceptions.Exit(GATE_FAILED)
 
 
-def _gates(limits: dict[str, tuple[Any, ...]], allow_seen: bool) -> Any:
+def _gates(limits: dict[str, tuple[Any, ...]], **switches: bool) -> Any:
     """Of a gate that is given twice, the stricter holds."""
     from elmsign.scoring.gates import LARGEST_BARE_DROP, Gates, flag, parse_share
 
@@ -128,13 +126,14 @@ def _gates(limits: dict[str, tuple[Any, ...]], allow_seen: bool) -> Any:
         for value in each:
             Gates(**values | {name: value})
         values[name] = (max if name.startswith("min") else min)(each, default=None)
-    return Gates(**values, allow_seen=allow_seen)
+    return Gates(**values | switches)
 
 
 def _check(gates: Any, config: str, misplaced: object) -> None:
     from elmsign.config.loading import load_config
+    from elmsign.task import task_named
 
-    if misplaced or not gates.given:
+    if misplaced or not (gates.given or gates.strict):
         raise click.UsageError("--check takes at least one gate, and no RUN or --predictions.")
-    gates.check_task(load_config(config).task)
+    gates.check_task(task_named(load_config(config).task))
     gates.read_baseline()

@@ -28,7 +28,7 @@ def command(run: Path | None, out: Path, runs_dir: Path) -> None:
     from elmsign.runs.folder import open_run
 
     opened = open_run(run, runs_dir)
-    if opened.record["config"].get("task") == "detection":
+    if opened.is_detector:
         raise UsageError(
             f"{opened.folder} is a detector, whose search of a scene is no ONNX graph. "
             "Use elmsign detect, or export a classifier."

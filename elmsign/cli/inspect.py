@@ -28,17 +28,9 @@ def command(
     """Say what train would read: the classes, the rows on each side, and the groups."""
     if not (path or config or settings):
         raise click.UsageError("Give the PATH or name of a data set, or --config FILE|PRESET.")
-    from elmsign.config.loading import is_detection, load_config, parse_assignments
-    from elmsign.progress import printable
-    from elmsign.runs.prepare import in_words, prepare, understood
+    from elmsign.config.loading import parse_assignments
+    from elmsign.runs.job import prepare
 
     overrides = parse_assignments(settings) | ({"dataset": path} if path else {})
-    if is_detection(config, overrides):
-        from elmsign.runs.detector import prepare_scenes
-
-        facts = prepare_scenes(load_config(config, overrides), data_dir).facts()
-    else:
-        facts = understood(prepare(config, overrides, data_dir, runs_dir))
-    click.echo(
-        json.dumps(facts, indent=2) if as_json else "\n".join(map(printable, in_words(facts)))
-    )
+    facts = prepare(config, overrides, data_dir, runs_dir).facts()
+    click.echo(json.dumps(facts.plain(), indent=2) if as_json else "\n".join(facts.lines()))

@@ -32,6 +32,6 @@ def command(
     By default it is about the last run trained from this folder. A RUN may also be a folder of
     results from eval.
     """
-    from elmsign.pages import report
+    from elmsign.pages.page import report
 
     click.echo(report(folders, out=out, data_dir=data_dir, runs_dir=runs_dir, thesis=thesis))

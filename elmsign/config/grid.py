@@ -17,6 +17,7 @@ from elmsign.errors import ElmsignError, UsageError
 from elmsign.fit import rules
 from elmsign.fit.settings import Count
 from elmsign.progress import log
+from elmsign.task import row_task
 
 MOST_CELLS = 100_000
 _EXAMPLE = "such as `grid: {method: [elm, gelm], hidden: [500, 1000]}`"
@@ -110,7 +111,7 @@ def _cell(keys: tuple[str, ...], listed: Axes, config: Config) -> Cell:
                 "A sweep keeps no models, so it cannot learn online. "
                 "Remove `keep_statistics` and `continue_from`."
             )
-        if config.task == "detection":
+        if not row_task(config):
             raise UsageError("A sweep fits no detectors. Run elmsign train for each setting.")
         return Cell(point, checked(rules.without_foreign_keys(config)))
 

@@ -3,32 +3,51 @@
 import difflib
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import yaml
 
-from elmsign.config.schema import KEYS, Config
-from elmsign.datasets.catalog import BUILT_IN, KINDS
+from elmsign.config.schema import KEYS, LIST_KEYS, PATH_KEYS, Config
+from elmsign.datasets.catalog import KINDS, TASKS
 from elmsign.datasets.rows import Kind
 from elmsign.errors import UsageError
 from elmsign.fit import rules
 from elmsign.fit.settings import NONE_WORDS
+from elmsign.task import NAMES, task_named
 
 MAX_BYTES = 2**20
-SWEEP_KEYS = ("grid", "repeats")
+SWEEP_KEYS = ("grid", "repeats", "cross_validation", "labels", "published")
 _DATA_KEYS = ("dataset", "test_dataset")
-_LIST_KEYS = (
-    "label_column",
-    "ignore_columns",
-    "input_columns",
-    "categories",
-    "class_names",
-    "layers",
-)
+_YAML_KEYS = ("banks", "grid", "labels", "published")
+"""Those whose value in --set is always YAML."""
 _PACKAGE = Path(__file__).parents[1]
 PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "configs"
+
+_CONFLICTS: list[tuple[Callable[[Config], object], str]] = [
+    (
+        lambda c: c.forget and not c.continue_from,
+        "`forget` applies to an earlier run's rows. Add --continue-from RUN, or remove `forget`.",
+    ),
+    (
+        lambda c: c.per_class and (c.test_dataset or c.order_column),
+        "`per_class` chooses the test rows, as `test_dataset` and `order_column` do. Remove one.",
+    ),
+    (
+        lambda c: c.test_label_file and not c.test_dataset,
+        "`test_label_file` holds the labels of `test_dataset`. Name that too.",
+    ),
+    (
+        lambda c: c.order_gap and not c.order_column,
+        "`order_gap` needs rows in order. Set `order_column` to a column, or to row.",
+    ),
+    (
+        lambda c: c.order_column and c.leaves_out,
+        "Leave-one-out lets later rows train for earlier ones, which `order_column` forbids. "
+        "Remove `validation: loo` or `method: pruned`.",
+    ),
+]
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Config | None
 
@@ -81,7 +100,7 @@ def find(name: str | os.PathLike[str]) -> Path:
 
 def _located(key: str, value: Any, base: Path, where: object) -> Any:
     """A path made absolute, since a run is evaluated and repeated from other folders."""
-    if key not in (*_DATA_KEYS, "continue_from", "label_file", "class_names"):
+    if key not in PATH_KEYS:
         return value
     if isinstance(value, list):
         return [_located(key, v, base, where) if isinstance(v, str) else v for v in value]
@@ -117,8 +136,8 @@ def _settings(raw: Mapping[Any, Any], base: Path, where: object) -> dict[str, An
     return values
 
 
-def dataset_name(given: str | os.PathLike[str], where: str) -> str:
-    """A built-in name, or else an absolute path."""
+def dataset_name(given: object, where: str, data_dir: Path = Path("data")) -> str:
+    """A built-in name, or else an absolute path. Data in memory is saved in `data_dir` first."""
     return str(_located("dataset", given, Path(), where))
 
 
@@ -147,46 +166,39 @@ def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise UsageError(f"--set {assignment} has no value. Write it as KEY=VALUE.")
-        structured = _spelled(key) in ("banks", "grid") or (
-            _spelled(key) in _LIST_KEYS and text.startswith(("[", "{"))
+        structured = _spelled(key) in _YAML_KEYS or (
+            _spelled(key) in (*LIST_KEYS, "layers") and text.startswith(("[", "{"))
         )
         values[_spelled(key)] = _parse(text, f"--set {key}") if structured else text
     return values
 
 
-def _with_task(values: Mapping[str, Any]) -> Mapping[str, Any]:
-    return {"task": "detection", **values} if values.get("dataset") == "gtsdb" else values
+def task_of(values: Mapping[str, Any]) -> str:
+    """The task that the values name, or else that of their built-in data set."""
+    named = Config.typed({"task": values.get("task", NAMES[0])}, "config").task
+    return TASKS.get(str(values.get("dataset")), named) if named == NAMES[0] else named
 
 
 def typed(values: Mapping[str, Any], where: object = "config") -> Config:
     """A Config whose single values are valid. `checked` looks at their combination."""
-    if any(key in values for key in SWEEP_KEYS):
-        raise UsageError(f"{where}: `grid` and `repeats` make a sweep. Run it with elmsign sweep.")
-    return Config.typed(_with_task(values), where)
+    for key in (key for key in SWEEP_KEYS if key in values):
+        raise UsageError(f"{where}: `{key}` makes a sweep. Run it with elmsign sweep.")
+    return Config.typed(values, where).changed(task=task_of(values))
 
 
 def checked(c: Config) -> Config:
     """Refuse what cannot work, as far as that shows without the data."""
-    if c.task == "detection":  # it reads few of the keys, and runs/detector.py refuses the others
-        return c
-    if c.forget and not c.continue_from:
-        raise UsageError(
-            "`forget` applies to an earlier run's rows. "
-            "Add --continue-from RUN, or remove `forget`."
-        )
-    if isinstance(c.label_column, tuple) and c.task != "regression":
-        raise UsageError(
-            "A classification has one `label_column`. Name one, or set `task: regression`."
-        )
-    if c.per_class and c.test_dataset:
-        raise UsageError("`per_class` and `test_dataset` both choose the test rows. Remove one.")
-    if c.dataset not in KINDS:
-        return rules.check(c)
-    if c.dataset in BUILT_IN and BUILT_IN[c.dataset].schema.targets:
-        c = c.changed(task="regression")
-    elif c.task == "regression":
-        raise UsageError(f"{c.dataset} has classes, and no number to predict. Remove `task`.")
-    return for_data(c, KINDS[c.dataset])
+    if (own := TASKS.get(c.dataset, c.task)) != c.task:
+        raise UsageError(f"{c.dataset} is for {own}, not for {c.task}. Remove `task`.")
+    return task_named(c.task).checked(c)
+
+
+def checked_rows(c: Config) -> Config:
+    """The same for every task with one answer a row."""
+    for applies, text in _CONFLICTS:
+        if applies(c):
+            raise UsageError(text)
+    return for_data(c, KINDS[c.dataset]) if c.dataset in KINDS else rules.check(c)
 
 
 def for_data(c: Config, kind: Kind) -> Config:
@@ -197,11 +209,6 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
     named = [os.fspath(source)] if isinstance(source, str | os.PathLike) else []
     where = " with ".join(named + ["--set"] * bool(overrides)) or "config"
     return checked(typed(read_settings(source, overrides or {}), where))
-
-
-def is_detection(source: ConfigSource, overrides: Mapping[str, Any]) -> bool:
-    task = _with_task(read_settings(source, overrides)).get("task")
-    return str(task).strip().lower() == "detection"
 
 
 def as_settings(config: Config) -> dict[str, Any]:

@@ -158,6 +158,12 @@ class Rows:
     def read(self, which: Array | slice = slice(None)) -> Array:
         return self.source[self.index[which]]
 
+    def answers(self) -> list[str]:
+        """Each row's class or targets, as text that is the same in every file."""
+        if self.targets is not None:
+            return list(map(repr, self.targets.tolist()))
+        return np.array([*self.schema.classes.names, ""], object)[self.labels].tolist()
+
     def take(self, which: Array | slice) -> Self:
         each = {key: value for key, value in vars(self).items() if key not in ("schema", "source")}
         return replace(self, **{k: v[which] for k, v in each.items() if v is not None})

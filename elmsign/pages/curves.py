@@ -3,16 +3,17 @@
 import base64
 import io
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from elmsign.arrays import Array
+from elmsign.scoring.compare import Comparison
 from elmsign.scoring.metrics import Scores
 from elmsign.scoring.plots import COLOURS, new_figure, shortened
 
-MOST_POINTS, MOST_TARGETS = 5000, 9
+MOST_POINTS, MOST_TARGETS, MOST_INPUTS = 5000, 9, 15
 
 
 def png_address(content: bytes) -> str:
@@ -30,26 +31,26 @@ def _titled(width: float, height: float, title: str) -> Any:
     return figure
 
 
-def run_curve(comparison: dict[str, Any], mark: str) -> dict[str, str] | None:
+def run_curve(comparison: Comparison) -> tuple[Any, str] | None:
     """The result against the one setting that differs, or else the fit time, with a caption."""
-    fitted = [run for run in comparison["runs"] if run["settings"] is not None]
+    headline, keys = comparison.results[0].metrics.shown[0], comparison.differing
+    fitted = [
+        r for r in comparison.results if r.run and getattr(r.metrics, headline.key) is not None
+    ]
     if len(fitted) < 2:
         return None
-    keys = comparison["differing_settings"]
-    values = [run["settings"][key] for run in fitted for key in keys]
+    values: list[Any] = [(run.settings or {}).get(key) for run in fitted for key in keys]
     # Seeds are numbers, but no line runs through them.
     is_curve = len(keys) == 1 and keys != ["seed"] and all(type(v) in (int, float) for v in values)
     label = keys[0] if is_curve else "fit time in seconds"
-    along = values if is_curve else [run["fit_seconds"] for run in fitted]
+    along = values if is_curve else [run.training.fit_seconds for run in fitted if run.training]
     xs, runs = zip(*sorted(zip(along, fitted, strict=True), key=lambda p: p[0]), strict=True)
 
-    axes = (figure := new_figure(6, 3.9)).subplots()
-    if "rmse" in runs[0]:
-        name, ys, note = "RMSE", [run["rmse"] for run in runs], ""
-    else:
-        name, ys, note = "Accuracy", [100 * run["accuracy"] for run in runs], ", with 95% intervals"
-        ends = [run["group_interval"] or run["accuracy_interval"] for run in runs]
-        axes.vlines(xs, *100 * np.transpose(ends), color=COLOURS[0], alpha=0.35, linewidth=5)
+    axes, unit = (figure := new_figure(6, 3.9)).subplots(), 100 if headline.is_share else 1
+    ys = [unit * getattr(run.metrics, headline.key) for run in runs]
+    ends = [run.metrics.group_interval or run.metrics.row_interval for run in runs]
+    if all(ends):
+        axes.vlines(xs, *unit * np.transpose(ends), color=COLOURS[0], alpha=0.35, linewidth=5)
     axes.plot(xs, ys, "o-" if is_curve else "o", color=COLOURS[0])
     if 0 < 10 * xs[0] <= xs[-1]:
         axes.set_xscale("log")
@@ -60,11 +61,12 @@ def run_curve(comparison: dict[str, Any], mark: str) -> dict[str, str] | None:
             "xytext": (8 * side, side * (9 if ys[0] > ys[-1] else -9)),
             "ha": "left" if side > 0 else "right",
         }
-        text = shortened(run["name"], 24)
+        text = shortened(run.name, 24)
         axes.annotate(text, (x, y), textcoords="offset points", va="center", **place)
-    axes.set(xlabel=label, ylabel=name + " (%)" * bool(note))
+    name, note = headline.title[0].upper() + headline.title[1:], ", with 95% intervals" * all(ends)
+    axes.set(xlabel=label, ylabel=name + " (%)" * headline.is_share)
     axes.margins(0.08, 0.15)
-    return {"image": embedded(figure), "caption": f"{name} against {label}{note}{mark}."}
+    return figure, f"{name} against {label}{note}{comparison.mark}."
 
 
 def confusion_matrix(scores: Scores, classes: list[int], title: str) -> Any:
@@ -109,7 +111,7 @@ def _labels(scores: Scores, classes: list[int]) -> list[str]:
 
 
 def validation_curve(
-    trials: list[list[dict[str, float | None]]], chosen: list[dict[str, Any]], title: str
+    trials: Sequence[list[dict[str, float | None]]], chosen: Sequence[dict[str, Any]], title: str
 ) -> Any:
     """A row for each key that was searched, a line for each ELM. None if there was no search."""
     names = {"error": "Rows wrong (%)", "squared_error": "Mean squared error, scaled"}
@@ -152,4 +154,35 @@ def predicted_against_true(true: Array, predicted: Array, names: Sequence[str], 
         axes.scatter(*pair, s=9, alpha=alpha, color=COLOURS[0], linewidths=0)
         axes.plot(*[[np.min(pair[0]), np.max(pair[0])]] * 2, color=COLOURS[1], linewidth=1)
         axes.set(xlabel=f"True {name}", ylabel=f"Predicted {name}")
+    return figure
+
+
+def against_time(
+    order: Array, true: Array, predicted: Array, names: Sequence[str], title: str
+) -> Any:
+    names, rows = names[:3], np.argsort(order, kind="stable")[:MOST_POINTS]
+    note = f", the first {MOST_POINTS:,} rows" * (len(true) > MOST_POINTS)
+    figure = _titled(9, 0.8 + 2.6 * len(names), title + note)
+    for k, (axes,) in enumerate(figure.subplots(len(names), 1, sharex=True, squeeze=False)):
+        for label, values, colour in zip(
+            ("True", "Predicted"), (true, predicted), COLOURS, strict=False
+        ):
+            axes.plot(order[rows], values[rows, k], color=colour, linewidth=0.9, label=label)
+        axes.set_ylabel(shortened(names[k], 30))
+    figure.axes[0].legend(ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0)
+    figure.autofmt_xdate()
+    return figure
+
+
+def input_chart(shares: Mapping[str, float], title: str) -> Any:
+    """The inputs that mattered most. None if that was not measured."""
+    names = sorted(shares, key=lambda name: -shares[name])[:MOST_INPUTS]
+    if len(names) < 2:
+        return None
+    note = f", {len(names)} of {len(shares):,} inputs" * (len(shares) > len(names))
+    axes = (figure := _titled(6.5, 1.3 + 0.25 * len(names), title + note)).subplots()
+    axes.barh(range(len(names)), [100 * shares[name] for name in names], color=COLOURS[0])
+    axes.set_yticks(range(len(names)), [shortened(name, 36) for name in names])
+    axes.set(xlabel="Share of the slopes (%)", ylim=(len(names) - 0.4, -0.6))
+    axes.grid(visible=False, axis="y")
     return figure

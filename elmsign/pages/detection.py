@@ -11,62 +11,42 @@ from PIL import Image, ImageDraw
 
 from elmsign.arrays import Array
 from elmsign.datasets.boxes import picture_finder
-from elmsign.datasets.rows import marks
 from elmsign.datasets.scenes import open_scenes
 from elmsign.detection.drawing import COLOUR
 from elmsign.errors import ElmsignError
-from elmsign.files import read_json, reading
+from elmsign.files import reading
+from elmsign.pages.section import Section
 from elmsign.progress import log
 from elmsign.runs import folder as runs
 from elmsign.scoring.boxes import FALSE_ALARM
-from elmsign.scoring.detection import MISSES, PLOT, summary
-from elmsign.scoring.evaluate import evaluate
-from elmsign.scoring.gates import METRICS_VERSION, describe_gate
+from elmsign.scoring.detection import MISSES, PLOT
+from elmsign.scoring.results import FIX, Result
 
 MOST_PICTURES, SIDE = 60, 128
-_FIX = "Run elmsign eval again, which writes the results anew."
 
 
-def holds_boxes(folder: Path) -> bool:
-    """Whether this is a detector's run, or a folder with the results of one."""
-    if (folder / runs.RECORD).is_file():
-        return runs.open_run(folder).is_detector
-    return (folder / MISSES).is_file()
-
-
-def section(name: str, folder: Path, data_dir: Path) -> dict[str, Any]:
-    if not (folder / runs.METRICS).is_file():
-        log.info("%s has no results yet, so it is evaluated first.", folder)
-        evaluate(folder, data_dir=data_dir)
-    m = read_json(folder / runs.METRICS, METRICS_VERSION, _FIX)
-    with reading(folder / runs.METRICS, _FIX):
-        summary(m)  # which fails unless the figures are there
-        least, location = float(m["min_probability"]), str(m["location"])
-        gates = [(gate["passed"], describe_gate(gate)) for gate in m["gates"]]
+def boxes_section(result: Result, data_dir: Path) -> Section:
+    folder, least = result.folder, result.metrics.min_probability
     alarms = _rows(folder / runs.PREDICTIONS)
     alarms = [r for r in alarms if r.get("outcome") == FALSE_ALARM and r["probability"] >= least]
     errors = {
         "Misses": _rows(folder / MISSES),
         "False alarms": sorted(alarms, key=lambda row: -row["probability"]),
     }
-    config = folder / runs.CONFIG
     shown = {title: rows[:MOST_PICTURES] for title, rows in errors.items()}
-    with reading(folder / PLOT, _FIX):
+    with reading(folder / PLOT, FIX):
         plot = _address("png", (folder / PLOT).read_bytes())
-    return {
-        "name": name,
-        "metrics": m,
-        "mark": marks(m["origin"], m["note"]),
-        "gates": gates,
-        "config": config.read_text(encoding="utf-8", errors="replace") if config.exists() else "",
-        "plot": {"image": plot, "caption": "Precision against recall, as the threshold falls."},
+    listed = [row for rows in shown.values() for row in rows]
+    details = {
+        "plot": plot,
         "errors": [(title, shown[title], len(rows)) for title, rows in errors.items()],
-        "trouble": _attach([row for rows in shown.values() for row in rows], location, data_dir),
+        "trouble": _attach(listed, result.metrics.location, data_dir),
     }
+    return Section(result, "detection.html", {}, {}, details)
 
 
 def _rows(path: Path) -> list[dict[str, Any]]:
-    with reading(path, _FIX), path.open(encoding="utf-8", newline="") as stream:
+    with reading(path, FIX), path.open(encoding="utf-8", newline="") as stream:
         return [
             row
             | {key: row[key].removeprefix("'") for key in ("file", "name")}

@@ -20,8 +20,8 @@ from elmsign.errors import DataError, ElmsignError
 from elmsign.progress import bar, log
 from elmsign.runs import folder as runs
 from elmsign.runs.fingerprints import fingerprints, same_rows
-from elmsign.scoring.evaluate import scored_rows
 from elmsign.scoring.results import Result
+from elmsign.scoring.rows import scored_rows
 
 PAGE_BYTES = 6 * 2**20
 """What the images of one page may take, shared equally by its results."""
@@ -41,7 +41,7 @@ def misread(result: Result, classes: Collection[int], data_dir: Path, budget: in
     """The errors among `classes`. Every cell gets one image before any gets a second."""
     scores, cells = result.scores, defaultdict[str, list[list[str]]](list)
     among = np.isin(scores.true, list(classes)) & np.isin(scores.predicted, list(classes))
-    for row in np.flatnonzero(among & ~result.right):
+    for row in np.flatnonzero(among & ~scores.right):
         listed = cells[f"{scores.true[row]},{scores.predicted[row]}"]
         if len(listed) < ROWS_A_CELL:
             listed.append([str(result.files[row])])
@@ -74,16 +74,15 @@ def _attach(queue: list[list[str]], dataset: Dataset, rows: Rows, budget: int) -
 def _pictures(result: Result, data_dir: Path) -> tuple[Dataset, Rows] | None:
     """The scored rows as images, or None where they are only numbers."""
     m, run = result.metrics, result.run
-    own_rows = m.scored_on == "test" or m.scored_on.startswith("fold ")
     signs = result.scores.class_names == CLASS_NAMES
     if m.dataset in KINDS and (signs or m.pixel_fingerprint):
         dataset = open_dataset("gtsrb-images" if signs else m.dataset, data_dir=data_dir)
-        split = own_rows and "per_class" in (result.settings or ())
+        split = m.own_rows and "per_class" in (result.settings or ())
         held_out = split or m.scored_on.startswith("fold ")
         rows = dataset.train if held_out else dataset.rows_to_score()
     elif m.dataset in KINDS or _only_numbers(result):
         return None
-    elif not own_rows:
+    elif not m.own_rows:
         dataset = open_dataset(m.scored_on, data_dir=data_dir)
         rows = dataset.rows_to_score()
     elif run:
@@ -96,7 +95,7 @@ def _pictures(result: Result, data_dir: Path) -> tuple[Dataset, Rows] | None:
     if rows.schema.kind != "images":
         return None
     rows = rows.take(np.isin(rows.names, result.files))
-    if not same_rows(fingerprints(rows), vars(m)):
+    if not same_rows(fingerprints(rows), m):
         raise DataError(
             f"{dataset.name} does not hold the rows that {runs.PREDICTIONS} lists. "
             "Restore the data, or run elmsign eval again."

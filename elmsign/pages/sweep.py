@@ -15,7 +15,8 @@ from elmsign.files import read_json, reading
 from elmsign.pages.curves import png_address
 from elmsign.pages.latex import Bold, Table
 from elmsign.pages.repeat import sweep_config
-from elmsign.scoring.results import Stored, csv_rows, validated
+from elmsign.records import Stored
+from elmsign.scoring.results import csv_rows
 from elmsign.sweeps import RESULTS, SUMMARY
 from elmsign.sweeps.folder import FORMAT_VERSION, RECORD
 
@@ -36,7 +37,7 @@ class Record(Stored):
 
 def sweep_section(name: str, folder: Path) -> dict[str, Any]:
     path, fix = folder / RECORD, "Run the sweep again, in an empty folder."
-    record = validated(Record, read_json(path, FORMAT_VERSION, fix), path, fix)
+    record = Record.checked(read_json(path, FORMAT_VERSION, fix), path, fix)
     if not (folder / SUMMARY).exists():
         raise DataError(f"The sweep {folder} is unfinished. {_FIX}")
     with reading(folder / SUMMARY, _FIX):

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from elmsign.arrays import Arrays
-from elmsign.config.loading import as_settings, stored_config
+from elmsign.config.loading import as_settings
 from elmsign.config.schema import Config
-from elmsign.errors import DataError, UsageError
 from elmsign.files import PARTIAL_SUFFIX, read_arrays, read_json, write_arrays, write_json
 from elmsign.runs.folder import CHECKPOINT
 from elmsign.runs.progress import Progress
+from elmsign.runs.record import Started
 
 FORMAT_VERSION = 1
 INTERVAL_SECONDS = 20.0
@@ -32,18 +32,20 @@ class Checkpoints(Progress):
     def start(self, config: Config, checksums: dict[str, str], resume: bool) -> None:
         """Keep the saved states if they belong to this job and it resumes. Otherwise start over."""
         if resume and self.job.exists():
-            check_same_job(self.job, self.read_job(), config, checksums, _FIX)
+            self.read_job().check_same(self.job, config, checksums, _FIX)
             for leftover in self.folder.glob(f"*{PARTIAL_SUFFIX}"):
                 leftover.unlink()
             return
         self.folder.mkdir(exist_ok=True)
         for file in self.folder.iterdir():
             file.unlink()
-        job = {"config": as_settings(config), "data_checksums": checksums}
-        write_json(self.job, {"format_version": FORMAT_VERSION, **job})
+        job = Started(
+            format_version=FORMAT_VERSION, config=as_settings(config), data_checksums=checksums
+        )
+        write_json(self.job, job.plain())
 
-    def read_job(self) -> dict:
-        return read_json(self.job, FORMAT_VERSION, _FIX)
+    def read_job(self) -> Started:
+        return Started.checked(read_json(self.job, FORMAT_VERSION, _FIX), self.job, _FIX)
 
     def saved(self, member: int) -> Arrays:
         path = self.folder / f"{member}.npz"
@@ -68,16 +70,3 @@ class Checkpoints(Progress):
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
-
-
-def check_same_job(
-    path: Path, job: dict, config: Config, checksums: dict[str, str], fix: str
-) -> None:
-    """Refuse to resume a job, as `path` records it, with another config or other data."""
-    if changed := config.differences(stored_config(job["config"], path)):
-        raise UsageError(
-            f"{path} was written with another config: {', '.join(changed)} changed. "
-            f"Restore the config to resume. Or: {fix}"
-        )
-    if job["data_checksums"] != checksums:
-        raise DataError(f"The data has changed since {path} was written. {fix}")

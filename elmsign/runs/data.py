@@ -52,6 +52,8 @@ class Scored:
     dataset: Dataset
     rows: Rows
     on: str
+    previous: Rows | None = None
+    """For rows in order: the one that comes before them."""
 
     def for_model(self, schema: Schema, inputs: int | None) -> Rows:
         """The rows with a model's classes, if that model can read them."""
@@ -162,7 +164,7 @@ def open_data(
 def reopen_data(run: runs.Run, model: Model, shelf: Shelf) -> Data:
     """A run's data, split as it was for training."""
     config, before = run.config, NOTHING_SEEN
-    if "seen_fingerprint" in run.record:
+    if run.record.seen_fingerprint:
         stored = seen_by(run, model, shelf)
         before = Seen(stored.earlier, complete=stored.complete)
     elif config.continue_from:
@@ -174,8 +176,8 @@ def reopen_data(run: runs.Run, model: Model, shelf: Shelf) -> Data:
 
 def seen_by(run: runs.Run, model: Model, shelf: Shelf) -> Seen:
     """A run of version 1 kept no list of its rows. Its data tells, if that is still there."""
-    if "seen_fingerprint" in run.record:
-        return Seen.load(run.folder / runs.ROWS, run.record["seen_fingerprint"])
+    if run.record.seen_fingerprint:
+        return Seen.load(run.folder / runs.ROWS, run.record.seen_fingerprint)
     try:
         return reopen_data(run, model, shelf).seen
     except ElmsignError:

@@ -24,7 +24,7 @@ def open_detector(run: runs.Run) -> Detector:
             f"{run.folder} is not a detector, so use it with elmsign predict. To find signs in "
             "scenes, train one: elmsign train --config detector.yaml"
         )
-    return load_detector(run.folder / runs.MODEL, run.record["model_fingerprint"])
+    return load_detector(run.folder / runs.MODEL, run.fingerprint)
 
 
 def open_namer(run: runs.Run) -> Model:

@@ -4,12 +4,12 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from elmsign import files
 from elmsign.errors import DataError, UsageError
@@ -17,9 +17,11 @@ from elmsign.files import PARTIAL_SUFFIX, PathLike, read_json, reading, write_te
 from elmsign.model import Model
 from elmsign.model.stored import load_model
 from elmsign.progress import log
+from elmsign.task import NAMES
 
 if TYPE_CHECKING:
     from elmsign.config.schema import Config
+    from elmsign.runs.record import Record
 
 FORMAT_VERSION = 2
 ROWS, CHECKPOINT = "rows.npz", "checkpoint"
@@ -52,35 +54,45 @@ _STRAY = (LOCK, LAST_RUN.name, ".DS_Store", "Thumbs.db", "desktop.ini")
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run."""
+    """A finished run. Its typed records take longer to check than `predict` needs for a picture,
+    so that is done on first use."""
 
     folder: Path
-    record: dict[str, Any]
-    """The content of train.json."""
+    task: str
+    dataset: str
+    fingerprint: str
+    """Of the model."""
+    _content: object
+    """Of train.json."""
+
+    @cached_property
+    def record(self) -> "Record":
+        from elmsign.runs.record import Record
+
+        return Record.checked(self._content, self.folder / RECORD, _FIX)
 
     @cached_property
     def config(self) -> "Config":
-        # Checked on first use, since that takes longer than `predict` needs for a picture.
         from elmsign.config.loading import stored_config
 
         with reading(self.folder / RECORD, _FIX):
-            return stored_config(self.record["config"], RECORD)
+            return stored_config(self.record.config, RECORD)
 
     @property
     def is_detector(self) -> bool:
-        return self.record["config"].get("task") == "detection"
+        return self.task == "detection"
 
     def check_data(self, checksums: dict[str, str]) -> None:
-        if checksums != self.record["data_checksums"]:
+        if checksums != self.record.data_checksums:
             raise DataError(
-                f"The data of {self.config.dataset} has changed since {self.folder} was trained. "
+                f"The data of {self.dataset} has changed since {self.folder} was trained. "
                 "Restore it, train again, or score the new data with --data."
             )
 
     def model(self) -> Model:
         if self.is_detector:
             raise UsageError(f"{self.folder} is a detector, so use it with elmsign detect.")
-        return load_model(self.folder / MODEL, self.record["model_fingerprint"])
+        return load_model(self.folder / MODEL, self.fingerprint)
 
 
 def data_folder(given: PathLike | None) -> Path:
@@ -97,6 +109,11 @@ def locate(folder: PathLike | None, runs_dir: PathLike | None = None) -> Path:
     return named if not path.exists() and (named := runs_folder(runs_dir) / path).is_dir() else path
 
 
+def each_of(given: Iterable[PathLike | Iterable[PathLike]]) -> list[PathLike]:
+    """The folders among a function's arguments, which may be lists of them."""
+    return [f for one in given for f in ([one] if isinstance(one, str | os.PathLike) else one)]
+
+
 def open_run(folder: PathLike | None = None, runs_dir: PathLike | None = None) -> Run:
     path = locate(folder, runs_dir)
     if not (path / RECORD).is_file():
@@ -107,12 +124,12 @@ def open_run(folder: PathLike | None = None, runs_dir: PathLike | None = None) -
             )
         cause = f"it has no {RECORD}" if path.exists() else "it does not exist"
         raise DataError(f"{path} is not a run: {cause}. Give the folder that train printed.")
-    record = read_json(path / RECORD, FORMAT_VERSION, _FIX)
+    content = read_json(path / RECORD, FORMAT_VERSION, _FIX)
     with reading(path / RECORD, _FIX):
-        for key in {"model_fingerprint", "data_checksums", "train_rows"} - record.keys():
-            raise KeyError(key)
-        str(record["config"]["dataset"])
-    return Run(path, record)
+        dataset, task = content["config"]["dataset"], content["config"].get("task", NAMES[0])
+        if task not in NAMES:
+            raise ValueError(f"it names the task {task!r}")
+        return Run(path, task, str(dataset), content["model_fingerprint"], content)
 
 
 def _last_run() -> Path:

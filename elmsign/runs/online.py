@@ -1,5 +1,6 @@
 """Online learning: go on from the statistics that an earlier run kept."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +10,10 @@ from elmsign.arrays import Arrays
 from elmsign.config.loading import ConfigSource, load_config, read_settings
 from elmsign.config.schema import DEFAULTS, Config
 from elmsign.datasets.rows import Schema
-from elmsign.elm import solvers
-from elmsign.elm.methods import Parameters
-from elmsign.elm.statistics import Statistics
-from elmsign.engines.choice import Engine
 from elmsign.errors import DataError, UsageError
 from elmsign.files import fingerprint, read_arrays
 from elmsign.fit import Earlier
+from elmsign.migrations.statistics import solves_to
 from elmsign.model import Model
 from elmsign.progress import log
 from elmsign.runs import folder as runs
@@ -33,7 +31,7 @@ _OF_ITS_DATA = ("subset", "frames", "label_file")
 
 
 def continued_data(
-    source: ConfigSource, overrides: dict[str, Any], run: runs.Run, shelf: Shelf
+    source: ConfigSource, overrides: Mapping[str, Any], run: runs.Run, shelf: Shelf
 ) -> tuple[Data, Earlier]:
     """The new rows, with the classes of both runs, and what the new fit starts from."""
     old, model, given = run.config, run.model(), read_settings(source, overrides)
@@ -65,7 +63,7 @@ def continued_data(
             "%s of these rows were trained on before, and will count twice.", f"{known.sum():,}"
         )
     if known.all():  # None can be held out, so each `auto` stays what it was.
-        chosen = run.record["parameters"][0].items()
+        chosen = run.record.parameters[0].items()
         kept = {key: float(v) for key, v in chosen if getattr(data.config, key) == "auto"}
         data = replace(data, config=data.config.changed(**kept))
     return replace(data, train=train), Earlier(model, _kept_state(run, model), known)
@@ -78,13 +76,13 @@ def _for_pictures(config: Config, run: runs.Run, like: Schema, shelf: Shelf) -> 
     if len(rows) > FEW_PICTURES * classes:
         return {"augment": min(old.augment, old.augment * classes // like.outputs)}
     log.info("With so few pictures, all are trained on, and the earlier test rows stay.")
-    usual = (run.record["train_rows"] + run.record["jittered_rows"]) / like.outputs
+    usual = (run.record.train_rows + run.record.jittered_rows) / like.outputs
     return {
         "augment": classes * round(min(usual, MOST_JITTERED)),
         "test_dataset": old.test_dataset or old.dataset,
         "fold": None,
         "per_class": None,
-        "C": float(run.record["C"]),
+        "C": float(run.record.parameters[0]["C"]),
     }
 
 
@@ -105,25 +103,12 @@ def _check_same_layer(config: Config, run: runs.Run) -> None:
 
 def _kept_state(run: runs.Run, model: Model) -> Arrays:
     path, fix = run.folder / runs.STATISTICS, "Restore it, or train the run again."
-    state, recorded = (
-        read_arrays(path, STATISTICS_VERSION, fix),
-        run.record.get("statistics_fingerprint"),
-    )
-    if not (fingerprint(state) == recorded if recorded else _solves_to(state, run, model)):
+    state = read_arrays(path, STATISTICS_VERSION, fix)
+    if recorded := run.record.statistics_fingerprint:
+        belongs = fingerprint(state) == recorded
+    else:
+        first, chosen = model.members[0], run.record.parameters[0]
+        belongs = solves_to(state, first.layer, first.readout.beta, run.config.formula, chosen)
+    if not belongs:
         raise DataError(f"{path} does not belong to the model of this run. {fix}")
     return state
-
-
-def _solves_to(state: Arrays, run: runs.Run, model: Model) -> bool:
-    """A run of version 1 does not vouch for its statistics, but they must give its weights."""
-    (member,), method = model.members, run.config.formula
-    if state["H.class_sums"].shape != member.readout.beta.T.shape:
-        return False
-    engine = Engine(str(state["H.scatter"].dtype))
-    statistics = Statistics(member.layer, len(model.classes), engine, method.needs_inputs)
-    statistics.merge(state)
-    values = {key: float(value) for key, value in run.record["parameters"][0].items()}
-    beta = solvers.primal(statistics, method, Parameters(**values)).beta
-    # Compared on the class means, since rounding may move β itself where H does not look.
-    ours, theirs = (statistics.H.offsets @ b for b in (beta, member.readout.beta))
-    return bool(np.allclose(ours, theirs, atol=2e-3))

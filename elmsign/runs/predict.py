@@ -22,7 +22,7 @@ Lines = Iterator[Sequence[Any] | DataError]
 
 def predict(run: Run, paths: Sequence[Path], top: int) -> tuple[Sequence[str], Lines]:
     """The columns, and a line for each of a row's `top` classes or the reason why it has none."""
-    model, trained_on = run.model(), run.record["config"]["dataset"]
+    model, trained_on = run.model(), run.dataset
     log.info("Using %s, trained on %s%s.", run.folder, trained_on, marks(model.origin))
     targets = model.schema.targets
     columns = _CLASS if not targets else targets if len(targets) > 1 else ("predicted",)

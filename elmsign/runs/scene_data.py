@@ -129,8 +129,8 @@ def split_scenes(c: Config, data_dir: PathLike, before: Seen = NOTHING_SEEN) -> 
 def reopen_scenes(run: runs.Run, data_dir: PathLike) -> Split:
     """A run's scenes, split as they were for training."""
     c = run.config
-    if _HELD_OUT in run.record["data_checksums"]:
-        seen = Seen.load(run.folder / runs.ROWS, run.record["seen_fingerprint"])
+    if _HELD_OUT in run.record.data_checksums:
+        seen = Seen.load(run.folder / runs.ROWS, str(run.record.seen_fingerprint))
         split = split_scenes(c, data_dir, Seen(seen.earlier))
     else:
         split = _as_given(c, data_dir, released.find_scenes)

@@ -58,7 +58,7 @@ def is_finished(
     if overwrite or not (folder / runs.RECORD).exists():
         return False
     record, fix = runs.open_run(folder).record, "Add --overwrite to replace that run."
-    checkpoints.check_same_job(folder / runs.RECORD, record, config, checksums, fix)
+    record.check_same(folder / runs.RECORD, config, checksums, fix)
     log.info("%s is finished already.", folder)
     return True
 
@@ -78,7 +78,7 @@ def unfinished_run(runs_dir: Path, config: Config) -> Path | None:
     for job in sorted(runs_dir.glob(f"*/{runs.CHECKPOINT}/job.json"), reverse=True):
         folder = job.parents[1]
         try:
-            stored = stored_config(checkpoints.Checkpoints(folder).read_job()["config"], job)
+            stored = stored_config(checkpoints.Checkpoints(folder).read_job().config, job)
             if not (folder / runs.RECORD).exists() and not config.differences(stored):
                 with runs.locked(folder):
                     return folder

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,17 +17,16 @@ from elmsign.detection.examples import side_by_side
 from elmsign.detection.predictions import COLUMNS, as_rows, lists_boxes, read_boxes
 from elmsign.errors import DataError
 from elmsign.files import replacing
-from elmsign.progress import listed as listed_names
 from elmsign.progress import log
 from elmsign.runs import folder as runs
 from elmsign.runs.detect import open_detector, open_namer
 from elmsign.runs.detector import split_scenes
 from elmsign.runs.seen import Seen, digest_of
 from elmsign.scoring.boxes import FALSE_ALARM, HIT, BoxScores, Curve
-from elmsign.scoring.evaluate import Evaluation
-from elmsign.scoring.gates import METRICS_VERSION, Gates
 from elmsign.scoring.plots import COLOURS, new_figure, shortened, styled
-from elmsign.scoring.result_files import write_results
+from elmsign.scoring.records import Evaluation, Figure, Metrics
+from elmsign.scoring.request import Request
+from elmsign.scoring.result_files import Content
 
 LEAST_PROBABILITY = 1e-4
 MISSES, CURVES, PLOT = "misses.csv", "precision_recall.csv", "precision_recall.png"
@@ -35,6 +34,29 @@ PUBLISHED = {
     "the 2013 competition's best in each category": (1.0, 0.9991, 1.0),
     "its Viola-Jones baseline": (0.9081, 0.4626, 0.4487),
 }
+
+
+class BoxMetrics(Metrics):
+    shown: ClassVar = (
+        Figure("map", "mean average precision"),
+        Figure("recall", "recall"),
+        Figure("false_alarms_per_scene", "false alarms a scene", "{:.3f}".format, False),
+        Figure("named_right", "found signs named right"),
+    )
+
+    map: float | None
+    map_of: list[str]
+    average_precision: dict[str, float | None]
+    signs: dict[str, int]
+    min_probability: float
+    recall: float
+    found: int
+    false_alarms: int
+    false_alarms_per_scene: float
+    named_right: float | None
+    test_scenes: int
+    location: str
+    published: dict[str, tuple[float, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,16 +100,11 @@ def is_about_boxes(file: Path, dataset: str) -> bool:
     return lists_boxes(file) and find_scenes(Path(dataset)) is not None
 
 
-def score_run(
-    run: runs.Run,
-    other: str | None,
-    data_dir: Path,
-    folder: Path,
-    gates: Gates,
-    named_by: runs.Run | None,
-) -> Evaluation:
+def score_run(request: Request) -> Evaluation:
+    run, named_by, gates = request.run, request.classifier, request.gates
+    assert run
     detector, namer = open_detector(run), open_namer(named_by) if named_by else None
-    tested = _tested(run, other, data_dir)
+    tested = _tested(run, request.other, request.data_dir)
     source, said = tested.source, (namer or detector).classes
     if (said.among(source.classes) < 0).all():
         raise DataError(
@@ -96,7 +113,7 @@ def score_run(
         )
     classes, notes = source.classes.joined(said), [source.note]
     positions = said.among(classes)
-    trained = Seen.load(run.folder / runs.ROWS, run.record["seen_fingerprint"])
+    trained = Seen.load(run.folder / runs.ROWS, str(run.record.seen_fingerprint))
 
     def search(scene: Scene) -> tuple[Found, int]:
         found = detector(pixels := scene.read(), LEAST_PROBABILITY, namer)
@@ -112,19 +129,16 @@ def score_run(
             notes.append("the sets overlap: many of GTSDB's test signs are GTSRB's training signs")
     about = {
         "run": str(run.folder),
-        "model_fingerprint": run.record["model_fingerprint"],
+        "model_fingerprint": run.fingerprint,
         "origin": origin_of(detector.origin, (namer or detector).origin, source.origin),
         "note": "; ".join(filter(None, notes)),
         "seen_rows": sum(seen),
     }
-    return _finish(folder, tested, BoxScores(tested.scenes, found, classes), gates, about)
+    return _finish(request, tested, BoxScores(tested.scenes, found, classes), about)
 
 
-def score_file(
-    file: Path, run: runs.Run | None, other: str | None, data_dir: Path, folder: Path, gates: Gates
-) -> Evaluation:
-    gates.check_task("detection")
-    tested = _tested(run, other, data_dir)
+def score_file(file: Path, request: Request) -> Evaluation:
+    tested = _tested(request.run, request.other, request.data_dir)
     source, scored = tested.source, set(tested.scenes)
     rest = [scene for scene in (*source.train, *source.test) if scene not in scored]
     found = read_boxes(file, [scene.name for scene in (*rest, *tested.scenes)], source.classes)
@@ -138,18 +152,17 @@ def score_file(
         "seen_rows": None,
     }
     scores = BoxScores(tested.scenes, found[len(rest) :], source.classes)
-    return _finish(folder, tested, scores, gates, about)
+    return _finish(request, tested, scores, about)
 
 
 def _finish(
-    folder: Path, tested: Tested, every: BoxScores, gates: Gates, about: dict[str, Any]
+    request: Request, tested: Tested, every: BoxScores, about: dict[str, Any]
 ) -> Evaluation:
     scenes, classes = tested.scenes, every.classes
     sure = BoxScores(scenes, [boxes.above(DEFAULT_PROBABILITY) for boxes in every.found], classes)
     areas = {category: curve.area for category, curve in every.curves.items()}
     truth = [(scene.name, scene.boxes.tolist(), scene.labels.tolist()) for scene in scenes]
     metrics = {
-        "format_version": METRICS_VERSION,
         "task": "detection",
         "map": every.mean_average_precision,
         "map_of": every.averaged,
@@ -167,12 +180,10 @@ def _finish(
         "location": tested.location,
         "scored_on": tested.on,
         **about,
-        "official_data": about["origin"] == "official",
         "engine": None,
         "published": PUBLISHED if (tested.location, tested.on) == ("gtsdb", "test") else {},
         "test_fingerprint": hashlib.sha256(ascii(truth).encode()).hexdigest(),
     }
-    metrics["gates"] = gates.judge(metrics, {})
     listed: list[Sequence[Any]] = [(*COLUMNS, "outcome")]
     missed: list[Sequence[Any]] = [COLUMNS[:-1]]
     for k, scene in enumerate(scenes):
@@ -182,34 +193,10 @@ def _finish(
         missed += [list(row.values())[:-1] for row in as_rows(scene.name, lost, classes)]
     points = [(k, *point) for k, c in every.curves.items() for point in np.transpose(c).tolist()]
     curves = [("category", *Curve._fields), *points]
-    with runs.locked(folder, wait=True):
-        write_results(folder, metrics, {runs.PREDICTIONS: listed, MISSES: missed, CURVES: curves})
-        _plot(folder / PLOT, every, tested.source.name + marks(about["origin"], about["note"]))
-    return Evaluation(folder, metrics, every)
-
-
-def summary(m: dict[str, Any]) -> dict[str, list[str]]:
-    """The metrics as a few titled lines."""
-
-    def share(value: float | None) -> str:
-        return "none" if value is None else f"{value:.2%}"
-
-    scenes = f"{m['test_scenes']:,} scenes of {m['dataset']}{marks(m['origin'], m['note'])}"
-    return {
-        "Data": [f"{m['test_rows']:,} signs in {scenes}"],
-        "mAP": [f"{share(m['map'])}, the mean of {listed_names(m['map_of']) or 'nothing'}"],
-        "AP": [
-            f"{share(value):>7}  {name}, {m['signs'][name]:,} signs"
-            for name, value in m["average_precision"].items()
-            if value is not None
-        ],
-        "Published": [f"{np.mean(values):7.2%}  {name}" for name, values in m["published"].items()],
-        f"From {m['min_probability']}": [
-            f"recall {share(m['recall'])}: {m['found']:,} of {m['test_rows']:,} signs",
-            f"false alarms: {m['false_alarms']:,}, or {m['false_alarms_per_scene']:.3f} a scene",
-            f"named right: {share(m['named_right'])} of the found signs",
-        ],
-    }
+    title = tested.source.name + marks(about["origin"], about["note"])
+    files: dict[str, Content] = {runs.PREDICTIONS: listed, MISSES: missed, CURVES: curves}
+    files[PLOT] = lambda path: _plot(path, every, title)
+    return request.finish(BoxMetrics, metrics, every, files)
 
 
 def _plot(path: Path, scores: BoxScores, title: str) -> None:

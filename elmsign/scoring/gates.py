@@ -1,32 +1,25 @@
 """Gates for CI. Anything that could let one pass by a slip is a usage error."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated
+
+from pydantic import Field
 
 from elmsign.errors import DataError, UsageError
 from elmsign.files import read_json
+from elmsign.records import Stored
 from elmsign.runs.fingerprints import same_rows
 from elmsign.runs.folder import METRICS
+from elmsign.scoring.records import METRICS_VERSION, Gate, Metrics
+from elmsign.task import Task
 
-METRICS_VERSION = 1
 LARGEST_BARE_DROP = 0.05
 MOST_SEEN = 0.05
 """The share of the test rows that may be training rows too."""
 _ROUNDING = 1e-12
-TASKS = {
-    "classification": (
-        "min_accuracy",
-        "min_class_accuracy",
-        "baseline",
-        "max_drop",
-        "max_class_drop",
-    ),
-    "regression": ("max_rmse", "min_r2"),
-    "detection": ("min_map",),
-}
-"""The gates of each task."""
 _FIX = "Give --baseline an evaluated run, or a metrics.json that elmsign eval wrote."
 
 
@@ -51,6 +44,18 @@ def parse_share(flag: str, text: str | float | None, largest_bare: float = 1) ->
     return value
 
 
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+
+
+class Baseline(Stored):
+    """The part of an earlier metrics.json that a gate needs."""
+
+    accuracy: Share
+    class_accuracy: Mapping[str, Share] = {}
+    test_fingerprint: str | None = None
+    pixel_fingerprint: str | None = None
+
+
 @dataclass(frozen=True)
 class Gates:
     min_accuracy: float | None = None
@@ -62,6 +67,9 @@ class Gates:
     min_r2: float | None = None
     min_map: float | None = None
     allow_seen: bool = False
+    min_map50: float | None = None
+    strict: bool = False
+    """Whether a suspect split fails."""
 
     def __post_init__(self) -> None:
         for gate in {"max_drop", "max_class_drop"}.intersection(self.given):
@@ -74,12 +82,13 @@ class Gates:
 
     @property
     def given(self) -> list[str]:
-        return [g for gates in TASKS.values() for g in gates if getattr(self, g) is not None]
+        limits = (field.name for field in fields(self) if field.default is None)
+        return [gate for gate in limits if getattr(self, gate) is not None]
 
-    def check_task(self, task: str) -> None:
-        for gate in (gate for gate in self.given if gate not in TASKS[task]):
-            theirs = ", ".join(map(flag, TASKS[task]))
-            raise UsageError(f"{flag(gate)} does not fit a {task}. Its gates are {theirs}.")
+    def check_task(self, task: Task) -> None:
+        for gate in (gate for gate in self.given if gate not in task.gates):
+            theirs = ", ".join(map(flag, task.gates))
+            raise UsageError(f"{flag(gate)} does not fit a {task.name}. Its gates are {theirs}.")
 
     def check_seen(self, seen: int | None, rows: int) -> None:
         if self.given and not self.allow_seen and (seen or 0) > MOST_SEEN * rows:
@@ -90,93 +99,82 @@ class Gates:
 
     @property
     def _baseline_file(self) -> Path:
-        assert self.baseline
-        return self.baseline / METRICS if self.baseline.is_dir() else self.baseline
+        path = Path(self.baseline or "")
+        return path / METRICS if path.is_dir() else path
 
-    def read_baseline(self) -> dict[str, Any]:
+    def read_baseline(self) -> Baseline | None:
         if self.baseline is None:
-            return {}
+            return None
         path = self._baseline_file
         try:
-            metrics = read_json(path, METRICS_VERSION, _FIX)
+            baseline = Baseline.checked(read_json(path, METRICS_VERSION, _FIX), path, _FIX)
         except DataError as error:
             raise UsageError(str(error)) from None
-        if not _is_share(metrics.get("accuracy")):
-            raise UsageError(f"{path} holds no accuracy from 0 to 1. {_FIX}")
-        by_class = metrics.get("class_accuracy")
-        sound = isinstance(by_class, dict) and by_class and all(map(_is_share, by_class.values()))
-        if self.max_class_drop is not None and not sound:
+        if self.max_class_drop is not None and not baseline.class_accuracy:
             raise UsageError(
                 f"{path} holds no class_accuracy, which --max-class-drop needs. "
                 "Run elmsign eval on the baseline's run again, and use the new file."
             )
-        return metrics
+        return baseline
 
-    def baseline_for(
-        self, fingerprints: dict[str, Any], out: Path, run: Path | None = None
-    ) -> dict[str, Any]:
-        """Read the baseline, which may not lie where this evaluation's own results do."""
-        if self.baseline is None:
-            return {}
-        path = self._baseline_file
-        inside_run = run is not None and path.resolve().is_relative_to(run.resolve())
-        if inside_run or path.resolve().parent == out.resolve():
+    def check_baseline(self, out: Path, run: Path | None = None) -> None:
+        """The baseline must be sound, and may not lie where this evaluation's own results do."""
+        path = self._baseline_file.resolve()
+        inside_run = run is not None and path.is_relative_to(run.resolve())
+        if self.baseline and (inside_run or path.parent == out.resolve()):
             raise UsageError(
-                f"The baseline {path} is this evaluation's own result, so the gate could never "
-                "fail. Give another run, or a copy of an earlier metrics.json."
+                f"The baseline {self._baseline_file} is this evaluation's own result, so the gate "
+                "could never fail. Give another run, or a copy of an earlier metrics.json."
             )
-        if not same_rows(metrics := self.read_baseline(), fingerprints):
+        self.read_baseline()
+
+    def judge(self, metrics: Metrics) -> list[Gate]:
+        """One entry a gate that is set. Equality passes, and a figure that is missing fails."""
+        if (baseline := self.read_baseline()) and not same_rows(baseline, metrics):
             raise UsageError(
-                f"The baseline {path} was scored on other test rows. "
+                f"The baseline {self._baseline_file} was scored on other test rows. "
                 "Use the same data and split for both, or renew the baseline."
             )
-        return metrics
+        gates: list[Gate] = []
 
-    def judge(self, metrics: dict[str, Any], baseline: dict[str, Any]) -> list[dict[str, Any]]:
-        """One entry a gate that is set. Equality passes, and a figure that is missing fails."""
-        gates: list[dict[str, Any]] = []
-
-        def gate(name: str, value: float | None, **details: Any) -> None:
+        def gate(name: str, value: float | None, **details: str | float) -> None:
             limit, sign = getattr(self, name) or 0, 1 if name.startswith("min") else -1
             passed = value is not None and sign * (value - limit) >= -_ROUNDING
-            gates.append({"gate": name, "value": value, "limit": limit, "passed": passed} | details)
+            entry = {"gate": name, "value": value, "limit": limit, "passed": passed} | details
+            gates.append(Gate.model_validate(entry))
 
-        by_class = metrics.get("class_accuracy", {})
+        figures = vars(metrics)
+        by_class = figures.get("class_accuracy", {})
         for name in self.given:
             if name == "min_class_accuracy":
                 weakest = min(by_class, key=by_class.get)
                 gate(name, by_class[weakest], weakest_class=weakest)
-            elif name == "baseline":
-                gate(
-                    "max_drop",
-                    baseline["accuracy"] - metrics["accuracy"],
-                    baseline=baseline["accuracy"],
-                )
-            elif name == "max_class_drop":
+            elif baseline and name == "baseline":
+                drop = baseline.accuracy - figures["accuracy"]
+                gate("max_drop", drop, baseline=baseline.accuracy)
+            elif baseline and name == "max_class_drop":
                 drops = {
-                    c: then - by_class.get(c, 0) for c, then in baseline["class_accuracy"].items()
+                    c: then - by_class.get(c, 0) for c, then in baseline.class_accuracy.items()
                 }
                 weakest = max(drops, key=drops.__getitem__)
                 gate(name, drops[weakest], weakest_class=weakest)
             elif name != "max_drop":
-                gate(name, metrics[name.partition("_")[2]])
+                gate(name, figures[name.partition("_")[2]])
+        if self.strict:
+            suspect = bool(metrics.suspect_split)
+            gates.append(Gate(gate="strict", value=suspect, limit=0, passed=not suspect))
         return gates
 
 
-def _is_share(value: object) -> bool:
-    return isinstance(value, int | float) and 0 <= value <= 1
-
-
-def describe_gate(gate: dict[str, Any]) -> str:
-    name, weakest = gate["gate"], gate.get("weakest_class")
+def describe_gate(gate: Gate) -> str:
+    name, verdict = gate.gate, "Gate passed" if gate.passed else "Gate FAILED"
+    if name == "strict":
+        return f"{verdict}: the split is {'not ' * gate.passed}suspect, and --strict is set."
     subject = {
-        "min_class_accuracy": f"the accuracy of class {weakest}",
+        "min_class_accuracy": f"the accuracy of class {gate.weakest_class}",
         "max_drop": "the drop from the baseline",
-        "max_class_drop": f"the drop of class {weakest}",
+        "max_class_drop": f"the drop of class {gate.weakest_class}",
     }.get(name, f"the {name.partition('_')[2]}")
-    form = "{:.3%}" if name in TASKS["classification"] else "{:.6g}"
-    value = "undefined" if gate["value"] is None else form.format(gate["value"])
-    return (
-        f"Gate {'passed' if gate['passed'] else 'FAILED'}: {subject} is {value}, "
-        f"and {flag(name)} is {form.format(gate['limit'])}."
-    )
+    form = "{:.3%}" if name.endswith(("accuracy", "drop")) else "{:.6g}"
+    value = "undefined" if gate.value is None else form.format(gate.value)
+    return f"{verdict}: {subject} is {value}, and {flag(name)} is {form.format(gate.limit)}."

@@ -2,11 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -19,13 +17,11 @@ from elmsign.features.tracks import looks, recover_tracks
 from elmsign.files import read_arrays, write_arrays
 from elmsign.machine import in_parallel, using_threads
 from elmsign.scoring import published
-from elmsign.scoring.metrics import Scores, wilson_interval
-from elmsign.scoring.plots import significant
-from elmsign.scoring.regression import Errors
+from elmsign.scoring.metrics import wilson_interval
+from elmsign.scoring.records import RECOVERED
 
 RESAMPLES = 4000
 TRACKS_VERSION = 1
-RECOVERED = "model-labelled"
 _EXACT_STEPS = 10**8
 
 
@@ -35,25 +31,6 @@ class Groups:
 
     numbers: Array | None = None
     source: str = "given"
-
-    @property
-    def column(self) -> dict[str, Array]:
-        """For predictions.csv."""
-        return {} if self.numbers is None else {"group": self.numbers}
-
-    def metrics(self, scores: Scores | Errors) -> dict[str, Any]:
-        """For metrics.json."""
-        if self.numbers is None:
-            return {}
-        if isinstance(scores, Errors):
-            interval = rmse_interval(scores.predicted - scores.true, self.numbers)
-        else:
-            interval = group_interval(scores.true == scores.predicted, self.numbers)
-        return {
-            "group_interval": interval,
-            "test_groups": len(np.unique(self.numbers)),
-            "group_source": self.source,
-        }
 
 
 def groups_of(dataset: Dataset, rows: Rows, data_dir: Path) -> Groups:
@@ -110,28 +87,6 @@ def rmse_interval(errors: Array, groups: Array) -> tuple[float, float] | None:
     drawn = np.array([often @ sums for often in draws])
     low, high = np.quantile(np.sqrt(drawn[:, 1:] / drawn[:, :1]).mean(1), [0.025, 0.975]).tolist()
     return (low, high) if count > 1 else None
-
-
-def interval_text(ends: tuple[float, float], figures: Mapping[str, Any]) -> str:
-    return " to ".join(significant(end) if "rmse" in figures else f"{end:.2%}" for end in ends)
-
-
-def intervals_text(m: Mapping[str, Any]) -> str:
-    """What the intervals in metrics.json say, and how far they can be trusted."""
-    by_rows = interval_text(m["accuracy_interval"], m) if "accuracy_interval" in m else ""
-    if m.get("group_interval"):
-        kind = "signs (model-labelled tracks)" if m["group_source"] == RECOVERED else "groups"
-        return (
-            f"The 95% interval over {m['test_groups']:,} {kind} is "
-            f"{interval_text(m['group_interval'], m)}."
-            + f" For independent rows it would be {by_rows}."
-            * bool(by_rows)
-        )
-    caveat = (
-        " Frames of one sign, like any rows of one group, are near copies, so the real "
-        "uncertainty is larger."
-    ) * (not m["independent_rows"])
-    return by_rows and f"The 95% interval, {by_rows}, assumes independent rows.{caveat}"
 
 
 def paired_p(changes: Array, groups: Array) -> float:

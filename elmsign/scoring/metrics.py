@@ -11,6 +11,7 @@ import numpy as np
 from elmsign.arrays import Array
 from elmsign.datasets.classes import Classes
 
+CLASSES = "per_class_accuracy.csv"
 Z_95 = 1.959963984540054
 Table = Iterable[Sequence[Any]]
 
@@ -41,6 +42,10 @@ class Scores:
     @property
     def class_names(self) -> tuple[str, ...]:
         return self.classes.names
+
+    @property
+    def right(self) -> Array:
+        return self.true == self.predicted
 
     @cached_property
     def confusion(self) -> Array:
@@ -75,17 +80,10 @@ class Scores:
         both = self.support + self.confusion.sum(axis=0)
         return float(np.mean(2 * self.correct[both > 0] / both[both > 0]))
 
-    def figures(self) -> dict[str, Any]:
-        """Those of metrics.json."""
-        correct = int(self.correct.sum())
-        return {
-            "accuracy": self.accuracy,
-            "accuracy_interval": wilson_interval(correct, len(self.true)),
-            "balanced_accuracy": self.balanced_accuracy,
-            "macro_f1": self.macro_f1,
-            "correct": correct,
-            "class_accuracy": {self.class_names[c]: v for c, v in self.class_accuracy.items()},
-        }
+    def titles(self) -> list[str]:
+        """Each class's name, and its id where that says more."""
+        pairs = zip(self.class_ids, self.class_names, strict=True)
+        return [name if name == str(i) else f"{name} [{i}]" for i, name in pairs]
 
     def columns(self) -> dict[str, Array]:
         """Those of predictions.csv."""
@@ -95,7 +93,7 @@ class Scores:
     def calibration_error(self, confidence: Array) -> float:
         """The expected gap between the top probability and the accuracy, over 15 equal bins."""
         bins = np.minimum(confidence * 15, 14).astype(int)
-        gaps = np.bincount(bins, confidence - (self.true == self.predicted))
+        gaps = np.bincount(bins, confidence - self.right)
         return float(abs(gaps).sum() / len(bins))
 
     def commonest_confusions(self, count: int) -> list[tuple[int, int, int]]:
@@ -133,7 +131,7 @@ class Scores:
         header = ["class_id", "name", "support", "correct", "accuracy", "precision", "f1"]
         shares = (line / max(line.sum(), 1) for line in self.confusion)
         tables: dict[str, Table] = {
-            "per_class_accuracy.csv": [header, *self.class_lines()],
+            CLASSES: [header, *self.class_lines()],
             "confusion_matrix.csv": self._matrix(self.confusion),
             "confusion_matrix_normalized.csv": self._matrix(shares),
         }

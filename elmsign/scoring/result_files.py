@@ -1,13 +1,17 @@
 """Write an evaluation's files, and never over files that are not elmsign's."""
 
 import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 from elmsign.errors import UsageError
 from elmsign.files import write_csv, write_json, write_text
 from elmsign.runs import folder as runs
 from elmsign.scoring.metrics import Table
+from elmsign.scoring.records import Metrics
+
+Content = Table | str | Callable[[Path], None]
+"""A CSV file's rows, a text, or a function that writes the file."""
 
 _BEGINNINGS = {
     runs.METRICS: rb'(?s).*"test_fingerprint"',
@@ -35,13 +39,12 @@ def check_out(folder: Path) -> None:
             )
 
 
-def write_results(folder: Path, metrics: dict[str, Any], files: dict[str, Table | str]) -> None:
+def write_results(folder: Path, metrics: Metrics, files: Mapping[str, Content]) -> None:
     """metrics.json vouches for the other files, so it never stands beside another result's."""
     path = folder / runs.METRICS
     earlier = path.read_bytes() if path.exists() else b""
-    if earlier and not all(
-        metrics[f"{of}_fingerprint"].encode() in earlier for of in ("model", "test")
-    ):
+    prints = metrics.model_fingerprint, metrics.test_fingerprint
+    if earlier and not all(fingerprint.encode() in earlier for fingerprint in prints):
         path.unlink()
         # The predictions go last, since `check_out` knows the other files by them.
         for name in *{*runs.EVAL_FILES} - {runs.REPORT, runs.PREDICTIONS}, runs.PREDICTIONS:
@@ -49,6 +52,8 @@ def write_results(folder: Path, metrics: dict[str, Any], files: dict[str, Table 
     for name, content in files.items():
         if isinstance(content, str):
             write_text(folder / name, content)
+        elif callable(content):
+            content(folder / name)
         else:
             write_csv(folder / name, content)
-    write_json(path, metrics)
+    write_json(path, metrics.plain())

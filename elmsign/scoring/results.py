@@ -2,19 +2,16 @@
 
 import math
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from elmsign.arrays import Array
-from elmsign.datasets.gtsrb import recognized
-from elmsign.datasets.rows import Origin, marks
 from elmsign.datasets.tables import find_names, read_table
 from elmsign.elm.hidden import ACTIVATIONS
 from elmsign.elm.methods import METHODS
@@ -23,103 +20,49 @@ from elmsign.files import PathLike, as_text, read_json, reading
 from elmsign.fit.rules import unread_keys
 from elmsign.progress import log
 from elmsign.runs import folder as runs
+from elmsign.runs.record import Record
 from elmsign.scoring.evaluate import evaluate
-from elmsign.scoring.gates import METRICS_VERSION
-from elmsign.scoring.metrics import Scores
-from elmsign.scoring.regression import Errors
+from elmsign.scoring.plots import shortened
+from elmsign.scoring.records import METRICS_VERSION, Metrics
+from elmsign.task import NAMES, Task, task_named
 
-CLASSES = "per_class_accuracy.csv"
 FIX = "Run elmsign eval again, which writes the results anew."
 
 
-class Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, protected_namespaces=())
-
-
-class Gate(Stored):
-    gate: str
-    weakest_class: str | None = None
-    value: float | None
-    limit: float
-    passed: bool
-
-
-class Metrics(Stored):
-    """The keys of metrics.json that are read here."""
-
-    task: Literal["classification", "regression"] = "classification"
-    test_rows: Annotated[int, Field(ge=1)]
-    dataset: str
-    scored_on: str
-    origin: Origin
-    note: str
-    independent_rows: bool
-    published: dict[str, float]
-    test_fingerprint: str
-    pixel_fingerprint: str | None = None
-    model_fingerprint: str
-    run: str
-    engine: str | None
-    gates: list[Gate]
-    seen_rows: int | None = None
-    group_interval: tuple[float, float] | None = None
-    test_groups: int = 0
-    group_source: str = ""
-
-
-class ClassMetrics(Metrics):
-    accuracy: float
-    balanced_accuracy: float
-    macro_f1: float
-    correct: int
-
-
-class RegressionMetrics(Metrics):
-    rmse: float
-    mae: float
-    r2: float
-    targets: Annotated[dict[str, Any], Field(min_length=1)]
-
-
-class Training(Stored):
-    """The keys of train.json that are read here."""
-
-    train_rows: int
-    hidden: int
-    fit_seconds: float
-    peak_memory_mib: float
-    parameters: list[dict[str, float | str]]
-    engine: str
-    cpu: str
-    threads: int
-    validation: list[list[dict[str, float | None]]] = []
-
-
-S = TypeVar("S", bound=Stored)
+class Predictions(NamedTuple):
+    files: Array
+    """The name of each row, in the order of the scores."""
+    scores: Any
+    groups: Array | None
+    figures: dict[str, Any]
+    """The fields of the metrics that follow from the scores."""
 
 
 @dataclass(frozen=True)
 class Result:
     name: str
     folder: Path
-    metrics: Metrics
+    metrics: Any
+    """The task's own kind of `Metrics`."""
     scores: Any
-    """`Scores`, or a regression's `Errors`."""
     files: Array
-    """The `file` column of predictions.csv, in the order of the scores."""
     run: runs.Run | None
     """None for another model's predictions, and when the run has since gone."""
-    training: Training | None
     groups: Array | None = None
 
-    @cached_property
-    def figures(self) -> dict[str, Any]:
-        """Those of metrics.json, as the predictions give them."""
-        return self.metrics.model_dump() | self.scores.figures()
+    @property
+    def task(self) -> Task:
+        return task_named(self.metrics.task)
 
     @property
-    def mark(self) -> str:
-        return marks(self.metrics.origin, self.metrics.note)
+    def training(self) -> Record | None:
+        return self.run.record if self.run else None
+
+    @property
+    def title(self) -> str:
+        """For figures and tables that stand alone."""
+        m, suspect = self.metrics, ", on a suspect split" * bool(self.metrics.suspect_split)
+        return f"{shortened(self.name, 40)} on {shortened(m.dataset, 40)}{m.mark}{suspect}"
 
     @property
     def settings(self) -> dict[str, Any] | None:
@@ -129,20 +72,14 @@ class Result:
         config, unread = self.run.config, []
         if config.method in METHODS and config.activation in ACTIVATIONS:
             unread = unread_keys(config)
-        return {k: v for k, v in self.run.record["config"].items() if k not in unread}
+        return {k: v for k, v in self.run.record.config.items() if k not in unread}
 
-    @property
-    def right(self) -> Array:
-        return self.scores.true == self.scores.predicted
-
-
-def validated(model: type[S], content: Any, path: Path, fix: str) -> S:
-    try:
-        return model.model_validate(content)
-    except ValidationError as failure:
-        error = failure.errors()[0]
-        cause = f"{'.'.join(map(str, error['loc']))}: {error['msg'].lower()}"
-        raise DataError(f"{path} is damaged ({cause}). {fix}") from None
+    def order(self) -> Array:
+        """Each row's number or date, for rows that have an order."""
+        path = self.folder / runs.PREDICTIONS
+        cells = np.array([cell.replace(",", ".") for (cell,) in csv_rows(path, ["order"], FIX)])
+        with reading(path, FIX):
+            return cells.astype("datetime64" if re.match(r"\d+-", cells[0]) else float)
 
 
 def short_names(folders: Sequence[Path]) -> list[str]:
@@ -173,17 +110,14 @@ def open_results(
 def _read(name: str, folder: Path) -> Result:
     path = folder / runs.METRICS
     content = read_json(path, METRICS_VERSION, FIX)
-    if content.get("task") == "detection":
-        raise UsageError(f"{folder} holds a detector's boxes. Open it with elmsign report.")
-    kind = RegressionMetrics if content.get("task") == "regression" else ClassMetrics
-    metrics = validated(kind, content, path, FIX)
-    files, scores, groups = _read_predictions(folder, metrics)
-    _check_agreement(folder, metrics, scores)
-    run, training = _run_of(folder, metrics), None
-    if run:
-        fix = "Train the run again, with --overwrite."
-        training = validated(Training, run.record, run.folder / runs.RECORD, fix)
-    return Result(name, folder, metrics, scores, files, run, training, groups)
+    if (task_name := content.get("task", NAMES[0])) not in NAMES:
+        raise DataError(f"{path} is damaged (it names the task {task_name!r}). {FIX}")
+    task = task_named(task_name)
+    metrics = task.metrics.checked(content, path, FIX)
+    files, scores, groups, figures = task.read(folder, metrics)
+    _check_agreement(folder, metrics, figures)
+    metrics = metrics.model_copy(update=figures)
+    return Result(name, folder, metrics, scores, files, _run_of(folder, metrics), groups)
 
 
 def csv_rows(path: Path, columns: Sequence[str], fix: str) -> Iterator[list[str]]:
@@ -205,45 +139,19 @@ def unguarded(cell: str) -> str:
     return cell[1:] if cell and as_text(cell[1:]) == cell else cell
 
 
-def _read_predictions(folder: Path, m: Metrics) -> tuple[Array, Scores | Errors, Array | None]:
-    path, targets = folder / runs.PREDICTIONS, tuple(getattr(m, "targets", ()))
-    empty = np.empty((0, len(targets)))
-    sides = [*Errors(empty, empty, targets).columns()] if targets else ["true", "predicted"]
-    columns = ["file", *sides, *["group"] * bool(m.group_interval)]
+def read_rows(folder: Path, m: Metrics, wanted: list[str]) -> tuple[Array, Array, Array | None]:
+    """From predictions.csv: the rows' names, the text of the `wanted` columns, and the groups."""
+    path, columns = folder / runs.PREDICTIONS, ["file", *wanted, *["group"] * bool(m.test_groups)]
     cells = np.array(list(csv_rows(path, columns, FIX)), object).reshape(-1, len(columns))
-    files, pairs = cells[:, 0].astype(str), cells[:, 1 : 1 + len(sides)]
-    if len(set(files)) < len(files):
-        raise DataError(
-            f"{path} lists row {Counter(cells[:, 0]).most_common(1)[0][0]!r} twice. {FIX}"
-        )
-    groups = (
-        np.unique(cells[:, -1].astype(str), return_inverse=True)[1] if m.group_interval else None
-    )
-    if not targets:
-        return files, _classes(folder, cells[:, :3].tolist()), groups
-    with reading(path, FIX):  # a spreadsheet may have saved decimal commas
-        values = np.array([float(v.replace(",", ".")) for v in pairs.flat]).reshape(pairs.shape)
-    return files, Errors(values[:, ::2], values[:, 1::2], targets), groups
+    for name, count in Counter(cells[:, 0]).most_common(1):
+        if count > 1:
+            raise DataError(f"{path} lists row {name!r} twice. {FIX}")
+    _check_agreement(folder, m, {"test_rows": len(cells)})
+    groups = np.unique(cells[:, -1].astype(str), return_inverse=True)[1] if m.test_groups else None
+    return cells[:, 0].astype(str), cells[:, 1 : 1 + len(wanted)], groups
 
 
-def _classes(folder: Path, lines: list[list[str]]) -> Scores:
-    with reading(folder / CLASSES, FIX):
-        named = {int(i): name for i, name in csv_rows(folder / CLASSES, ["class_id", "name"], FIX)}
-    ids, pairs = tuple(sorted(named)), []
-    positions = {str(number): position for position, number in enumerate(ids)}
-    for file, *classes in lines:
-        for unknown in set(classes) - positions.keys():
-            raise DataError(
-                f"{folder / runs.PREDICTIONS} gives row {file[:60]!r} the class {unknown[:60]!r}, "
-                f"which {CLASSES} does not list. {FIX}"
-            )
-        pairs.append([positions[number] for number in classes])
-    true, predicted = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
-    return Scores(true, predicted, recognized(ids, tuple(named[i] for i in ids)))
-
-
-def _check_agreement(folder: Path, metrics: Metrics, scores: Scores | Errors) -> None:
-    derived = {"test_rows": len(scores.true)} | (scores.figures() if len(scores.true) else {})
+def _check_agreement(folder: Path, metrics: Metrics, derived: dict[str, Any]) -> None:
     for key, value in derived.items():
         if isinstance(value, int | float) and not math.isclose(
             value, getattr(metrics, key), rel_tol=1e-7
@@ -258,7 +166,7 @@ def _run_of(folder: Path, metrics: Metrics) -> runs.Run | None:
     """The run that was scored: this folder, the one around it, or the one that eval named."""
     if (folder / runs.RECORD).exists():
         run = runs.open_run(folder)
-        if run.record["model_fingerprint"] != metrics.model_fingerprint:
+        if run.fingerprint != metrics.model_fingerprint:
             raise DataError(f"{folder / runs.METRICS} is about another model than this run. {FIX}")
         return run
     for candidate in (folder.resolve().parent, Path(metrics.run)):
@@ -266,6 +174,6 @@ def _run_of(folder: Path, metrics: Metrics) -> runs.Run | None:
             run = runs.open_run(candidate)
         except (DataError, OSError):
             continue
-        if run.record["model_fingerprint"] == metrics.model_fingerprint:
+        if run.fingerprint == metrics.model_fingerprint:
             return run
     return None

@@ -1,33 +1,33 @@
 """`eval --robustness`: the accuracy on corrupted copies of the test pictures."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from elmsign.arrays import Array
-from elmsign.datasets.rows import Rows, marks
-from elmsign.errors import UsageError
+from elmsign.datasets.rows import Rows
+from elmsign.errors import DataError, UsageError
 from elmsign.features.corruptions import CORRUPTIONS, SEVERITIES, squares
-from elmsign.files import read_json, reading, write_csv, write_json
+from elmsign.files import read_json, write_csv, write_json
 from elmsign.machine import in_parallel
 from elmsign.model import Model
 from elmsign.progress import bar
+from elmsign.records import Stored
 from elmsign.scoring import plots
+from elmsign.scoring.records import Metrics
 
 FORMAT_VERSION = 1
 NAME, CLEAN = "robustness", "none"
 _BATCH, _BLOCK = 1024, 16
-_VOUCHED = ("model_fingerprint", "test_fingerprint")
 
 
-@dataclass(frozen=True)
-class Robustness:
+class Robustness(Stored):
     rows: int
     clean: float
-    accuracies: dict[str, list[float]]
+    accuracies: dict[str, Annotated[list[float], Field(min_length=5, max_length=5)]]
     """By corruption, then by severity."""
 
     def mean(self, like_jitter: bool) -> float:
@@ -54,16 +54,20 @@ class Robustness:
         lines = ([name, *(f"{100 * v:.1f}" for v in values)] for name, values in self.lines)
         return [["Accuracy (%) at severity", *map(str, SEVERITIES)], *lines]
 
-    def write(self, folder: Path, about: Mapping[str, Any]) -> None:
-        """`about` holds keys of metrics.json."""
+    def write(self, folder: Path, about: Metrics) -> None:
         lines = [(k, s, v[s - 1]) for k, v in self.accuracies.items() for s in SEVERITIES]
         header = ("corruption", "severity", "accuracy")
         write_csv(folder / f"{NAME}.csv", [header, (CLEAN, 0, self.clean), *lines])
         with plots.styled():
-            title = plots.shortened(about["dataset"]) + marks(about["origin"], about["note"])
+            title = plots.shortened(about.dataset) + about.mark
             plots.save(self.figure(title), folder / NAME)
-        record = {"format_version": FORMAT_VERSION, **{key: about[key] for key in _VOUCHED}}
-        write_json(folder / f"{NAME}.json", record | vars(self))
+        record = _Record(
+            format_version=FORMAT_VERSION,
+            model_fingerprint=about.model_fingerprint,
+            test_fingerprint=about.test_fingerprint,
+            **vars(self),
+        )
+        write_json(folder / f"{NAME}.json", record.plain())
 
     def figure(self, title: str) -> Any:
         figure = plots.new_figure(10, 5.2)
@@ -79,6 +83,12 @@ class Robustness:
         figure.supxlabel("Severity", fontsize="medium")
         figure.supylabel("Accuracy (%)", fontsize="medium")
         return figure
+
+
+class _Record(Robustness):
+    format_version: int
+    model_fingerprint: str
+    test_fingerprint: str
 
 
 def sample(rows: Rows, most: int) -> Rows:
@@ -118,19 +128,17 @@ def measure(model: Model, rows: Rows, most: int) -> Robustness:
             right[name][severity] += np.sum(outputs.argmax(axis=1) == labels)
             progress.update(len(pictures))
     shares = {name: (counts / len(rows)).tolist() for name, counts in right.items()}
-    return Robustness(len(rows), shares.pop(CLEAN)[0], {k: v[1:] for k, v in shares.items()})
+    clean = shares.pop(CLEAN)[0]
+    return Robustness(rows=len(rows), clean=clean, accuracies={k: v[1:] for k, v in shares.items()})
 
 
-def stored(folder: Path, about: Mapping[str, Any]) -> Robustness | None:
+def stored(folder: Path, about: Metrics) -> Robustness | None:
     """What `write` left, if it is about the same model and rows."""
     path, fix = folder / f"{NAME}.json", "Run elmsign eval --robustness again."
     if not path.exists():
         return None
-    record = read_json(path, FORMAT_VERSION, fix)
-    with reading(path, fix):
-        if any(record[key] != about[key] for key in _VOUCHED):
-            return None
-        table = {
-            k: [float(record["accuracies"][k][s - 1]) for s in SEVERITIES] for k in CORRUPTIONS
-        }
-        return Robustness(int(record["rows"]), float(record["clean"]), table)
+    record = _Record.checked(read_json(path, FORMAT_VERSION, fix), path, fix)
+    if record.accuracies.keys() != CORRUPTIONS.keys():
+        raise DataError(f"{path} is damaged (it lists other corruptions). {fix}")
+    theirs = record.model_fingerprint, record.test_fingerprint
+    return record if theirs == (about.model_fingerprint, about.test_fingerprint) else None

@@ -18,8 +18,8 @@ from elmsign.model import Model
 from elmsign.runs.data import Data, open_data
 from elmsign.runs.progress import Progress
 from elmsign.scoring.metrics import Scores
-from elmsign.scoring.regression import Errors
 from elmsign.sweeps.plan import Job
+from elmsign.tasks.regression import TASK, Errors
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def _fit_and_score(plans: Sequence[Plan], data: Data) -> list[Outcome]:
             threads=machine.threads(),
         )
         if rows.targets is not None:
-            figures = Errors(rows.targets, next(predictions), rows.schema.targets).figures()
+            figures = TASK.figures(Errors(rows.targets, next(predictions), rows.schema.targets))
             return replace(common, **{key: figures[key] for key in ("rmse", "mae", "r2")})
         scores = Scores(rows.labels, next(predictions), classes)
         return replace(

@@ -35,7 +35,7 @@ def measure(b: Bench, name: str, seed: int, fold: str) -> Result:
     run, data = b.out / name.replace(" ", "-").replace("/", "-of-"), f"--data-dir={b.data_dir}"
     options = "--config=detector", f"--out={run}", "--resume", *assignments(seed=seed, fold=fold)
     python("-m", "elmsign", "train", *options, data)
-    seconds, trained = scene_seconds(run, b.data_dir), open_run(run).record
+    seconds, trained = scene_seconds(run, b.data_dir), open_run(run).record.plain()
     metrics = json.loads(python("-m", "elmsign", "eval", run, "--json", data))
     costs = {key: trained[key] for key in ("fit_seconds", "peak_memory_mib")}
     return metrics | costs | {"scene_seconds": seconds}

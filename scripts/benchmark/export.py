@@ -14,7 +14,7 @@ import onnxruntime
 from elmsign.machine import threads
 from elmsign.model.export import export
 from elmsign.runs.folder import open_run
-from elmsign.scoring.evaluate import scored_rows
+from elmsign.scoring.rows import scored_rows
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ from elmsign.datasets.rows import Rows
 from elmsign.datasets.scenes import Scene, open_scenes
 from elmsign.model import Model
 from elmsign.runs import folder as runs
-from elmsign.scoring.evaluate import scored_rows
+from elmsign.scoring.rows import scored_rows
 
 SMALLEST_SIGN, BACKGROUNDS_A_SCENE, NEW_CLASSES, EXAMPLES = 32, 3, 10, 5
 
@@ -87,7 +87,7 @@ def new_classes(run: runs.Run, signs: Rows, belgian: Rows, patches: Array, data_
             elmsign.train(
                 continue_from=run.folder, dataset=folder.parent, out=out, data_dir=data_dir
             )
-            model, seconds = elmsign.load(out), runs.open_run(out).record["fit_seconds"]
+            model, seconds = elmsign.load(out), runs.open_run(out).record.fit_seconds
         new = len(model.classes) - 1
         said, known = look(model, patches)
         share = 100 * np.mean(look(model, others)[0] == new)
@@ -98,7 +98,7 @@ def new_classes(run: runs.Run, signs: Rows, belgian: Rows, patches: Array, data_
     share, accuracy, probability, drawn, seconds = np.mean(lines, axis=0)
     print(f"new classes: {share:.1f}% right on other poles; {drawn:.1f}% of backgrounds become one")
     print(f"GTSRB then: accuracy {accuracy:+.3f} points, mean probability {probability / 100:+.4f}")
-    print(f"a step takes {seconds:.2f} s, and the first fit took {run.record['fit_seconds']:.2f} s")
+    print(f"a step takes {seconds:.2f} s, and the first fit took {run.record.fit_seconds:.2f} s")
 
 
 def main() -> None:

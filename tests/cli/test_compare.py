@@ -105,7 +105,7 @@ def test_a_small_difference_is_not_called_one(cli):
     score_answers(cli, root, "a", {"go/0.png": "stop", "go/1.png": "stop"})
     score_answers(cli, root, "b", {"stop/0.png": "go"})
     text = cli("compare", "a", "b").out
-    assert "No clear difference between b and a.\n  +8.33 points, McNemar's exact p = 1." in text
+    assert "No clear difference between b and a.\n  +8.33 points for b, McNemar's exact p" in text
 
 
 def test_what_is_no_run_is_named(cli, runs):

@@ -10,9 +10,9 @@ from tables import read_csv, sets
 
 from elmsign.features.corruptions import CORRUPTIONS
 from elmsign.runs.folder import open_run
-from elmsign.scoring.evaluate import scored_rows
 from elmsign.scoring.groups import group_interval
 from elmsign.scoring.robustness import corrupted, sample
+from elmsign.scoring.rows import scored_rows
 
 
 def test_one_lucky_group_is_no_clear_difference(cli):

@@ -10,7 +10,6 @@ from sign_folders import score_answers, write_folders
 from tables import blobs, read_csv, sets, write_table
 
 import elmsign
-from elmsign import report
 from elmsign.config.grid import load_grid
 from elmsign.config.loading import load_config
 from elmsign.features import BANKS
@@ -128,8 +127,8 @@ def test_own_images_are_shown_while_they_are_unchanged(cli):
 
 
 def test_the_page_keeps_to_its_limits(cli, monkeypatch):
-    monkeypatch.setattr(report.run, "MATRIX_CLASSES", 3)
-    monkeypatch.setattr(report, "PAGE_BYTES", 600)
+    monkeypatch.setattr("elmsign.pages.classes.MATRIX_CLASSES", 3)
+    monkeypatch.setattr("elmsign.pages.page.PAGE_BYTES", 600)
     monkeypatch.setattr(report_images, "ROWS_A_CELL", 8)
     root = write_folders(Path("signs"), "abcde", 10)
     wrong = {f"e/{number}.png": "d" for number in range(10)} | {"b/0.png": "e"}
@@ -173,7 +172,7 @@ def test_a_page_gives_its_runs_config_without_what_does_not_apply(name, monkeypa
     monkeypatch.setitem(BANKS, "tiny", BANKS["quick"])
     folder = FROZEN / f"run-{name}"
     config = open_run(folder).config
-    text = run_config(Result("run", folder, None, None, None, open_run(folder), None).settings)
+    text = run_config(Result("run", folder, None, None, None, open_run(folder)).settings)
     Path("pasted.yaml").write_text(text, encoding="utf-8")
     assert set(load_config("pasted.yaml").differences(config)) <= set(unread_keys(config))
     assert ("hidden" in text) == (name not in ("fields", "kernel"))

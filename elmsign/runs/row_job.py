@@ -1,0 +1,146 @@
+"""The job of learning one answer a row: what it understood of the data, and its fit."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from elmsign import machine
+from elmsign.arrays import Array
+from elmsign.config.loading import as_settings, load_config
+from elmsign.config.schema import DEFAULTS, Config
+from elmsign.datasets.rows import Rows, marks, origin_of
+from elmsign.errors import DataError, UsageError
+from elmsign.fit import Earlier, fit
+from elmsign.fit.observer import Observer
+from elmsign.fit.plan import Plan, plan_fit
+from elmsign.fit.problems import Spread
+from elmsign.progress import log, printable
+from elmsign.runs.data import Data, Shelf, open_data
+from elmsign.runs.job import Facts, Learned, Order
+from elmsign.runs.online import continued_data
+from elmsign.runs.record import Fitted
+
+
+@dataclass
+class RowJob:
+    data: Data
+    earlier: Earlier | None
+    shelf: Shelf
+    plan: Plan | None = None
+
+    @property
+    def config(self) -> Config:
+        return self.data.config
+
+    @property
+    def checksums(self) -> dict[str, str]:
+        return self.data.checksums
+
+    def facts(self) -> Facts:
+        data, train, (digests, on) = self.data, self.data.train, self._rows_to_score()
+        schema, labelled = train.schema, train.labels[train.labels >= 0]
+        facts = Facts(
+            dataset=data.dataset.name,
+            origin=data.origin,
+            note=data.dataset.note,
+            kind=schema.kind,
+            task=data.config.task,
+            classes=schema.classes.names,
+            class_rows=np.bincount(labelled, minlength=schema.outputs)[: len(schema.classes)],
+            targets=schema.targets,
+            train_rows=len(train),
+            unlabelled_rows=len(train) - len(labelled),
+            test_rows=len(digests),
+            scored_on=on,
+            groups=len(np.unique(data.dataset.train.groups)),
+            train_groups=len(np.unique(train.groups)),
+            seen_rows=data.seen.count(digests),
+        )
+        return facts.model_copy(update=_columns(train)) if schema.kind == "table" else facts
+
+    def _rows_to_score(self) -> tuple[Array, str]:
+        """Their digests, and what they are. A fit does not need a data set's own test set."""
+        try:
+            scored = self.data.scored()
+            return self.shelf.digests(scored.rows), scored.on
+        except DataError as error:
+            log.warning("The test rows cannot be read, so eval will stop on them. %s", error)
+            return np.empty(0, np.uint64), "test"
+
+    def check(self, resume: bool, distributed: bool) -> None:
+        if (resume or distributed) and self.config.dual_only:
+            raise UsageError(
+                "The dual solver holds all rows at once, so it cannot be resumed or distributed. "
+                "Run it without --resume and --scheduler."
+            )
+        self.plan = plan_fit(self.data.train, self.config, primal=distributed, earlier=self.earlier)
+        self.plan.check_machine()
+
+    def learn(self, observer: Observer, spread: Spread | None) -> Learned:
+        data, earlier, c = self.data, self.earlier, self.config
+        assert self.plan
+        log.info("%s", printable(_announcement(self.plan, data)))
+        result = fit(data.train, c, earlier=earlier, observer=observer, spread=spread)
+        seconds, phases = observer.seconds()
+        origin = origin_of(data.dataset.origin, earlier.model.origin if earlier else "official")
+        members = [
+            {key: "inf" if value == math.inf else value for key, value in parameters.items()}
+            for parameters in result.parameters
+        ]
+        fitted = Fitted(
+            train_rows=len(data.train),
+            jittered_rows=c.augment,
+            earlier_rows=round(float(earlier.state["H.counts"].sum()), 6) if earlier else 0,
+            resumed_rows=observer.resumed_rows,
+            parameters=members,
+            validation=result.validation,
+            temperature=result.model.temperature,
+            hidden=max(member.layer.width for member in result.model.members),
+            solver="dual" if self.plan.dual else "primal",
+            engine=result.engine,
+            fit_seconds=seconds,
+            phase_seconds=phases,
+            origin=origin,
+        ).model_copy(update=members[0])
+        model = replace(result.model, origin=origin)
+        return Learned(fitted, as_settings(c), model.save, data.seen, result.state)
+
+
+def prepare_rows(order: Order) -> RowJob:
+    shelf, earlier = Shelf(order.data_dir), None
+    if order.earlier:
+        data, earlier = continued_data(order.source, order.overrides, order.earlier, shelf)
+    else:
+        data = open_data(load_config(order.source, order.overrides), shelf)
+    config, schema = data.config, data.train.schema
+    if config.test_dataset and not config.fold:
+        # Test rows that cannot be scored should show before the fit, not after it.
+        data.scored().for_model(schema, data.train.inputs)
+    if "hidden" not in config.nodes.keys and config.hidden != DEFAULTS.hidden:
+        log.info("There is no random layer here, so `hidden` and `activation` do not apply.")
+    if config.mirror and not schema.classes.mirrors:
+        log.info("No class here is known to have a mirror image, so `mirror` does nothing.")
+    return RowJob(data, earlier, shelf)
+
+
+def _columns(rows: Rows) -> dict[str, object]:
+    """A table's part of the facts."""
+    names = rows.schema.columns or tuple(str(k + 1) for k in range(rows.inputs or 0))
+    gaps, owners = np.zeros(len(names), int), rows.schema.owners
+    step = max(1, 2**21 // len(names))
+    for start in range(0, len(rows), step):
+        gaps += np.isnan(rows.read(slice(start, start + step))).sum(axis=0)
+    missing = {owners.get(c, c): int(n) for c, n in zip(names, gaps, strict=True) if n}
+    return {"inputs": names, "missing": missing}
+
+
+def _announcement(plan: Plan, data: Data) -> str:
+    dataset, c = data.dataset, data.config
+    jitter = f" and {c.augment:,} jittered ones" if c.augment else ""
+    size = f"{len(c.banks)} ELMs of up to" if len(c.banks) > 1 else "with"
+    return (
+        f"Training {c.method} on {len(data.train):,} rows{jitter} of {dataset.name}"
+        f"{marks(dataset.origin, dataset.note)}, {size} {plan.width:,} nodes, "
+        f"in about {plan.memory() / machine.MIB:,.0f} MiB."
+    )
