@@ -7,4 +7,5 @@ from elmsign.datasets.rows import Schema
 def open_own(path, columns=(), **how):
     if columns:
         how["like"] = Schema("table", columns=tuple(columns))
-    return open_dataset(str(path), data_dir=path, **how)
+    data = open_dataset(str(path), data_dir=path, **how)
+    return data.inferred(data.train.index) if data.inferred else data

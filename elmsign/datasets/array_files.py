@@ -1,10 +1,6 @@
-"""Named arrays from files of NumPy, MATLAB, HDF5 and IDX. Nothing is unpickled.
-
-A new format is a function here, and a line in `read_arrays`.
-"""
+"""Named arrays from files of NumPy, MATLAB, HDF5 and IDX. Nothing is unpickled."""
 
 import math
-import re
 import struct
 import subprocess
 import sys
@@ -18,7 +14,7 @@ import numpy as np
 from elmsign.arrays import Array
 from elmsign.datasets import tables
 from elmsign.datasets.extras import library
-from elmsign.datasets.tables import check_count, first_bytes, opened
+from elmsign.datasets.tables import check_count, opened
 from elmsign.errors import DataError
 from elmsign.files import reading
 
@@ -101,19 +97,3 @@ def read_hdf5(path: Path) -> Named:
     return _converted(
         path, "hdf5", "Save the arrays again, as plain data sets or with numpy.savez."
     )
-
-
-def read_arrays(path: Path) -> Named | None:
-    """The arrays in a file, by what it holds and whatever its name. None if it is another kind."""
-    start, suffix = first_bytes(path), path.suffix.lower()
-    if start.startswith(b"\x93NUMPY"):
-        return read_npy(path)
-    if b"\x89HDF" in (start[:4], start[512:516]):
-        return read_hdf5(path)
-    if start.startswith(b"MATLAB 5") or suffix == ".mat":
-        return read_mat(path)
-    if re.match(rb"\0\0[\x08\t\x0b-\x0e][\x01-\x07]", start):
-        return {"X": read_idx(path)}
-    if suffix == ".npz" or re.match(rb"PK\x03\x04.{26}[^/]{1,200}\.npy", start, re.DOTALL):
-        return read_npz(path)
-    return None

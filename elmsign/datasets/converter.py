@@ -6,11 +6,13 @@ It has a process of its own, because these readers can crash the interpreter on 
 import math
 import sys
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.io
 import scipy.sparse
+from scipy.io.matlab import matfile_version, varmats_from_mat
 
 
 def plain(value: Any) -> Any:
@@ -29,13 +31,20 @@ def check(values: int, limit: int) -> None:
 
 
 def matlab(source: str, limit: int) -> dict[str, Any]:
-    if scipy.io.matlab.matfile_version(source, appendmat=False)[0] == 2:
+    if (version := matfile_version(source, appendmat=False)[0]) == 2:
         sys.exit("it has the header of -v7.3, without the content")
-    listed = scipy.io.whosmat(source, appendmat=False)
-    check(sum(math.prod(shape) for _, shape, _ in listed), limit)
-    names = [name for name, _, kind in listed if kind not in ("struct", "object", "function")]
-    loaded = scipy.io.loadmat(source, appendmat=False, variable_names=names)
-    return {name: plain(loaded[name]) for name in names if not name.startswith("__")}
+    files: list[Any] = [source]
+    if version == 1:
+        # SciPy cannot list a file with an object, such as a table or a date, and names those None.
+        with Path(source).open("rb") as stream:
+            files = [file for name, file in varmats_from_mat(stream) if name not in ("None", "")]
+    listed = [(file, *about) for file in files for about in scipy.io.whosmat(file, False)]
+    check(sum(math.prod(shape) for _, _, shape, _ in listed), limit)
+    return {
+        name: plain(scipy.io.loadmat(file, appendmat=False, variable_names=[name])[name])
+        for file, name, _, kind in listed
+        if kind not in ("struct", "object", "function") and not name.startswith("__")
+    }
 
 
 def hdf5(source: str, limit: int) -> dict[str, Any]:

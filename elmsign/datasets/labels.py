@@ -1,5 +1,6 @@
 """From users' labels, which are numbers or words, to classes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -57,9 +58,10 @@ def find_classes(labels: Iterable[str], path: Path) -> Classes:
     """Whole numbers are their own ids. Words are numbered from 0, in sorted order."""
     names = sorted({class_name(label) for label in set(labels)} - {""})
     if len(names) > MAX_CLASSES:
+        fix = ", or set `task: regression` to predict a quantity" * all(map(is_number, names))
         raise DataError(
             f"{path} has {len(names):,} classes, past the limit of 10,000. Check that "
-            "label_column names the classes, or set `task: regression` to predict a quantity."
+            f"label_column names the classes{fix}."
         )
     ids = [whole for name in names if (whole := whole_number(name)) is not None]
     if len(ids) == len(names):
@@ -84,14 +86,20 @@ def check_discrete(labels: Sequence[str], classes: Classes, path: Path) -> None:
         )
 
 
+def plain(word: str) -> str:
+    """A word without its case, its spacing and a final period."""
+    # In a set of handwritten letters, a and A are two classes. So are 1_12 and 11_2.
+    if len(word) < 2 or is_number(word):
+        return word
+    return key(re.sub(r"(?<=\d)[\s_]+(?=\d)", "/", word)).rstrip(".")
+
+
 def spelled_alike(words: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Pairs that differ only in case, spacing or a final period."""
     first: dict[str, str] = {}
     for word in words:
-        # In a set of handwritten letters, a and A are two classes.
-        plain = key(word).rstrip(".") if len(word) > 1 and not is_number(word) else word
-        if first.setdefault(plain, word) != word:
-            yield first[plain], word
+        if (other := first.setdefault(plain(word), word)) != word:
+            yield other, word
 
 
 def checked_labels(
@@ -112,9 +120,9 @@ def checked_labels(
             if among_numbers or label.lower() not in _MAY_BE_CLASSES:
                 raise DataError(
                     f"{path}, row {first[label]}, column {column!r}: the label is missing. "
-                    "Fill it in, or remove the row."
+                    f"Fill it in, or name {label!r} in `missing_values` to leave such rows out."
                 )
-            log.warning(f"{path}: {label!r} counts as a class. Remove rows that have no label.")
+            log.warning(f"{path}: {label!r} counts as a class, unless `missing_values` names it.")
     for one, other in spelled_alike(sorted(first, key=first.__getitem__)):
         raise DataError(
             f"{path} has the label {examples([one])} in row {first[one]}, and "

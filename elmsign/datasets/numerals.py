@@ -47,6 +47,12 @@ def either_number(cell: str) -> float | None:
     return number(cell, ",") if value is None else value
 
 
+def shown_mark(cell: str) -> str:
+    """The decimal mark of a number that has only one reading, or else nothing."""
+    point, comma = number(cell, "."), number(cell, ",")
+    return "" if (point is None) == (comma is None) else "." if comma is None else ","
+
+
 def is_number(cell: str) -> bool:
     return either_number(cell) is not None
 

@@ -25,6 +25,7 @@ _CLASS_NAMES = ("classid", "class", "label", "category")
 _NO_RIVALS = re.compile(r"width|height|roi.*|name|rank|true.*|truth|actual|ytrue|known")
 _SCORES = re.compile(r"score|prob.*|conf.*")
 _SUFFIX = re.compile("(" + "|".join(map(re.escape, [*sorted(SUFFIXES), ".txt"])) + ")$")
+_OF_PREDICT = ["row", "class_id", "name", "probability", "rank"]
 _FIX = "Give it the header file,predicted."
 
 
@@ -87,7 +88,9 @@ def read_predictions(path: Path, classes: Sequence[str] = ()) -> list[tuple[str,
         rows = list(table.rows(first.number, len(first.cells)))
         for rank in (i for i, cell in enumerate(first.cells) if key(cell) == "rank"):
             rows = [row for row in rows if whole_number(row.cells[rank]) == 1]  # predict --top
-        _check_rivals(first.cells, rows, (name, predicted), path, classes)
+        # After its own columns, `predict` repeats the ids of a table.
+        header = first.cells[:5] if first.cells[:5] == _OF_PREDICT else first.cells
+        _check_rivals(header, rows, (name, predicted), path, classes)
     elif name is None and predicted is None and (bare := _bare_columns(first.cells)):
         rows = list(table.rows(first.number - 1, len(first.cells)))
         name, predicted = bare

@@ -8,6 +8,7 @@ import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.datasets.classes import Classes
+from elmsign.datasets.numerals import either_number
 
 Kind: TypeAlias = Literal["hog", "images", "pixels", "table"]
 Origin: TypeAlias = Literal["official", "unofficial", "synthetic", "own"]
@@ -61,7 +62,19 @@ class Schema:
 
     @property
     def outputs(self) -> int:
-        return len(self.targets or self.classes)
+        return len(self.targets) + len(self.classes)
+
+    @property
+    def missing_numbers(self) -> tuple[float, ...]:
+        return tuple(n for n in map(either_number, self.missing_values) if n is not None)
+
+    def with_gaps(self, X: Array) -> Array:
+        """Inputs with NaN for the codes of `missing_values`, which no one-hot input holds."""
+        if not self.missing_numbers:
+            return X
+        owners = self.owners
+        measured = np.array([name not in owners for name in self.columns] or [True])
+        return np.where(np.isin(X, self.missing_numbers) & measured, np.nan, X)
 
 
 @dataclass(frozen=True)
@@ -82,6 +95,7 @@ class Reading:
     ignore_columns: tuple[str, ...] | None = None
     input_columns: tuple[str, ...] | None = None
     giveaways: str = "drop"
+    new_classes: str = "refuse"
     missing_values: tuple[str, ...] | None = None
     class_names: str | tuple[tuple[object, str], ...] | None = None
     unlabelled: bool = False
@@ -99,6 +113,17 @@ class Reading:
     def named(self) -> Schema | None:
         """`like`, if its inputs have names."""
         return self.like if self.like and self.like.columns else None
+
+    @property
+    def guesses(self) -> bool:
+        """Whether columns that would give the answer away are left out."""
+        return self.giveaways == "drop" and not self.input_columns
+
+    @property
+    def codes(self) -> tuple[str, ...]:
+        """The `missing_values`, with those that the model knows."""
+        known = self.like.missing_values if self.like else ()
+        return tuple(dict.fromkeys([*known, *(self.missing_values or ())]))
 
     @property
     def known_classes(self) -> tuple[str, ...]:

@@ -94,10 +94,6 @@ class Table:
     sample: tuple[Row, ...]
     separator: str = ""
     """Empty for a format that has types, and so has no decimal commas."""
-    names: Sequence[str] | None = None
-    """Of the columns, where the format keeps them apart from the rows."""
-    label: str = ""
-    """The column that holds the labels by the format's custom."""
 
     def first_full_row(self, is_header: Callable[[list[str]], bool]) -> Row:
         """The header, if a row passes for one, or else the first row below any title."""
@@ -118,6 +114,19 @@ class Table:
                     f"{width} columns. Put quotes around a cell that holds {self.separator!r}."
                 )
             yield Row(number, cells[:width] + [""] * (width - len(cells)))
+
+
+def table_of(path: Path, read: Callable[[], Iterable[tuple[int, Iterable[object]]]]) -> Table:
+    """A table from numbered rows of any values."""
+
+    def rows() -> Iterator[Row]:
+        with reading(path, "Save it again."):
+            for number, values in read():
+                yield Row(number, ["" if value is None else str(value) for value in values])
+
+    if not (sample := tuple(islice(rows(), SAMPLE_ROWS))):
+        raise DataError(f"{path} has no rows. Export it again.")
+    return Table(path, rows, sample)
 
 
 def _filled(row: Row) -> int:

@@ -5,13 +5,17 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from elmsign.datasets.catalog import KINDS
 from elmsign.datasets.class_names import read_class_names, renamed
-from elmsign.datasets.own.files import frame_inputs, open_file, read_inputs
+from elmsign.datasets.classes import Classes
+from elmsign.datasets.own.answers import in_file_order
+from elmsign.datasets.own.files import frame_inputs, new_rows, open_file, read_inputs
 from elmsign.datasets.rows import Dataset, Reading, Rows
 from elmsign.errors import DataError, UsageError
 
-__all__ = ["frame_inputs", "open_own", "read_inputs"]
+__all__ = ["frame_inputs", "new_rows", "open_own", "read_inputs"]
 
 
 def _open_folder(folder: Path, reading: Reading) -> Dataset:
@@ -23,14 +27,41 @@ def _open_folder(folder: Path, reading: Reading) -> Dataset:
             f"{folder} is a folder, which has no columns. Name a table or a file of arrays, or "
             "for images leave out categories, ignore_columns and input_columns."
         )
-    return open_unpacked(folder, reading) or open_folders(folder, reading)
+    if reading.for_test:  # which must not make a folder of classes ask for a table
+        reading = replace(reading, group_column=None, order_column=None)
+    data = open_unpacked(folder, reading) or open_folders(folder, reading)
+    if reading.order_column and data.train.order is None:
+        if not in_file_order(reading):
+            raise UsageError(
+                f"{folder} has no table with the column {reading.order_column!r}. Name one with "
+                "label_file, or set `order_column: row` for the order of the files' names."
+            )
+        names = [name.rpartition("/")[2] for name in data.train.names]
+        return replace(data, train=replace(data.train, order=np.unique_inverse(names)[1]))
+    return data
+
+
+def _with_names(data: Dataset, classes: Classes) -> Dataset:
+    def named(rows: Rows) -> Rows:
+        # Test rows may have new classes after the known ones.
+        own, known = rows.schema.classes, len(classes)
+        both = replace(
+            classes, ids=classes.ids + own.ids[known:], names=classes.names + own.names[known:]
+        )
+        return replace(rows, schema=replace(rows.schema, classes=both))
+
+    test, inferred = data.test, data.inferred
+    return replace(
+        data,
+        train=named(data.train),
+        test=test and (lambda: named(test())),
+        inferred=inferred and (lambda index: _with_names(inferred(index), classes)),
+    )
 
 
 def open_own(reading: Reading) -> Dataset:
     """A folder of images, an unpacked GTSRB, a table or a file of arrays."""
     path = Path(reading.dataset)
-    if len(reading.label_columns) > 1 and not reading.regression:
-        raise UsageError("Several label columns need `task: regression`. Set that, or name one.")
     if os.path.isdir(path):  # noqa: PTH112  (unlike Path's method, it never raises)
         data = _open_folder(Path(os.path.abspath(path)), reading)  # noqa: PTH100  (keeps links)
     elif os.path.isfile(path):  # noqa: PTH113
@@ -41,10 +72,6 @@ def open_own(reading: Reading) -> Dataset:
         raise DataError(f"{path} is no file or folder, and no built-in data set. {fix}")
     if not reading.class_names:
         return data
-    classes = renamed(data.schema.classes, read_class_names(reading.class_names), path)
-
-    def named(rows: Rows) -> Rows:
-        return replace(rows, schema=replace(rows.schema, classes=classes))
-
-    test = data.test
-    return replace(data, train=named(data.train), test=(lambda: named(test())) if test else None)
+    return _with_names(
+        data, renamed(data.schema.classes, read_class_names(reading.class_names), path)
+    )

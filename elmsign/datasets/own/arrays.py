@@ -1,35 +1,26 @@
-"""A user's file of arrays as a data set: values, labels, and perhaps a test set of each."""
+"""A user's file of arrays: which are the values, the labels, and perhaps a test set of each."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.datasets.labels import LABEL_NAMES, merge_numbers
-from elmsign.datasets.own.answers import Answers, texts
-from elmsign.datasets.own.giveaways import giveaways, hint_at_giveaways
-from elmsign.datasets.own.headers import numbered, position
-from elmsign.datasets.own.table import Labels, table_inputs, table_rows
-from elmsign.datasets.own.table_files import table_of
-from elmsign.datasets.rows import Reading, Rows, Schema
-from elmsign.datasets.tables import Table, examples, find_names, key
+from elmsign.datasets.labels import LABEL_NAMES
+from elmsign.datasets.own.answers import KEYS, Roles
+from elmsign.datasets.own.columns import Column, Sheet, matrix_columns, sheet_of
+from elmsign.datasets.own.headers import position
+from elmsign.datasets.own.picture_arrays import as_pictures
+from elmsign.datasets.own.table import Examples, Outside, read_examples
+from elmsign.datasets.rows import Reading, Schema
+from elmsign.datasets.tables import examples, find_names, key
 from elmsign.errors import DataError, UsageError
 from elmsign.progress import log
 
 _VALUE_NAMES = ("x", "fea", "features", "data", "inputs", "images", "arr0")
 _LABEL_NAMES = ("y", "gnd", "targets", "classes", "arr1", *LABEL_NAMES)
-
-
-@dataclass(frozen=True)
-class _Floats:
-    """Rows as float64, so that bytes take an eighth of the memory until they are read."""
-
-    values: Array
-
-    def __getitem__(self, index: Array, /) -> Array:
-        return self.values[index].astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -48,17 +39,28 @@ class ArrayFile:
 
     def called(self, stems: Sequence[str], part: str) -> list[str]:
         """The variables with one of these names, such as X_train or train/X for the part train."""
-        wanted = {name for stem in stems for name in (stem + part, part + stem)}
+        bare = [key(stem).replace("train", "") for stem in stems]
+        wanted = {name for stem in bare for name in (stem + part, part + stem)}
         return [name for name in self.arrays if key(name).replace("/", "") in wanted]
 
     def usual(self, stems: Sequence[str]) -> list[str]:
         return self.called(stems, "train") or self.called(stems, "")
 
-    def named(self, name: str | None) -> str | None:
+    def named(self, wanted: Sequence[str]) -> list[str]:
         names = list(self.arrays)
-        return names[find_names([name], names, self.path, "variable")[0]] if name else None
+        return [names[k] for k in find_names(wanted, names, self.path, "variable")]
 
-    def values_name(self, taken: Sequence[str | None]) -> str:
+    def keyed(self, reading: Reading, part: str = "") -> dict[str, str]:
+        """The variables of groups, weights and order, as far as the file has them."""
+        found = {}
+        for role in KEYS:
+            name = getattr(reading, role) or ""
+            exact = [n for n in self.arrays if key(n) == key(name) and not part]
+            if name and (names := exact or self.called([name], part or "train")):
+                found[role] = name if name in names else names[0]
+        return found
+
+    def values_name(self, taken: Sequence[str]) -> str:
         others = [name for name in self.arrays if name not in taken]
         values = [name for name in self.usual(_VALUE_NAMES) if name in others] or others
         if len(values) != 1:
@@ -67,11 +69,9 @@ class ArrayFile:
 
     def labels_names(self, reading: Reading) -> list[str]:
         wanted = reading.label_columns
-        if len(wanted) > 1:
-            return [str(self.named(name)) for name in wanted]
-        labels = self.usual(_stems(reading))
-        if wanted and (wanted[0] in self.arrays or len(labels) != 1):
-            return [str(self.named(wanted[0]))]
+        labels = self.usual(wanted or _LABEL_NAMES)
+        if wanted and (len(wanted) > 1 or wanted[0] in self.arrays or len(labels) != 1):
+            return self.named(wanted)
         if len(labels) != 1:
             raise UsageError(
                 f"Set label_column to the variable of {self.path} with the labels, or name "
@@ -86,133 +86,85 @@ class ArrayFile:
                 f"{self.path}: {name!r} holds Python objects, which are never loaded, because they "
                 "can run code. Save numpy.array(values, dtype=float), or dtype=str for text."
             )
-        if not (array.size and array.ndim and (array.dtype.kind in "biufSU" or array.dtype.names)):
+        if not (array.size and array.ndim and (array.dtype.kind in "biufSUM" or array.dtype.names)):
             raise DataError(f"{self.path}: {name!r} must hold rows of real numbers or of text.")
         if array.dtype.kind == "S":
             return np.char.decode(array, "utf-8", "backslashreplace")
-        return array
+        return array.astype(str) if array.dtype.kind == "M" else array
 
-    def texts(self, name: str, optional: bool = False) -> list[str]:
-        """A vector of labels or groups. One-hot rows give the position of their 1."""
+    def by_rows(self, name: str, count: int) -> Array:
+        """The array with one row for each of `count` labels."""
         array = self.array(name)
-        if array.size != max(array.shape):
-            if array.ndim == 2 and array.dtype.kind in "biuf" and np.isin(array, (-1, 0, 1)).all():
-                for axis in (1, 0):
-                    if ((array == 1).sum(axis) == 1).all():
-                        return [str(position) for position in array.argmax(axis)]
-            raise DataError(
-                f"{self.path}: {name!r} has the shape {array.shape}. It must hold one value a row, "
-                "unless it holds the targets of `task: regression`."
-            )
-        found = [str(value).strip() for value in array.ravel().tolist()]
-        for row, text in enumerate(found, 1):
-            if text in ("inf", "-inf") or (text in ("", "nan") and not optional):
-                raise DataError(
-                    f"{self.path}: row {row} of {name!r} is missing. Fill it in, or remove the row."
-                )
-        return ["" if text == "nan" else text for text in found]
-
-    def matrix(self, name: str, count: int | None = None, gaps: bool = True) -> Array:
-        """One row of numbers for each of `count` labels. With `gaps`, a number may be NaN."""
-        array = self.array(name)
-        if array.dtype.kind not in "biuf":
-            raise DataError(f"{self.path}: {name!r} holds text. Save it as numbers.")
-        if (count := count or len(array)) not in (len(array), array.shape[-1]):
+        if count not in (len(array), array.shape[-1]):
             raise DataError(
                 f"{self.path}: {name!r} has the shape {array.shape}, and there are {count:,} "
                 "labels. It must have one row for each label."
             )
-        if len(array) != count:  # MATLAB code often keeps one sample a column
-            array = np.moveaxis(array, -1, 0)
-        array = np.ascontiguousarray(array.reshape(count, -1))
-        if (wrong := np.isinf(array) if gaps else ~np.isfinite(array)).any():
-            row, column = divmod(int(wrong.argmax()), array.shape[1])
-            raise DataError(
-                f"{self.path}: {name!r} has {array[row, column]} in row {row + 1}, column "
-                f"{column + 1}, counted from 1. Correct it, or remove the row."
-            )
-        return array
+        # MATLAB code often keeps one sample a column.
+        return array if len(array) == count else np.moveaxis(array, -1, 0)
 
-    def answers(self, labels: list[str], reading: Reading) -> Answers:
-        if reading.regression:
-            parts = [self.matrix(name, max(self.array(name).shape), False) for name in labels]
-            if len({len(part) for part in parts}) > 1:
-                raise DataError(f"{self.path}: {examples(labels)} must have the same length.")
-            names = [
-                f"{name} {k + 1}" if part.shape[1] > 1 else name
-                for name, part in zip(labels, parts, strict=True)
-                for k in range(part.shape[1])
-            ]
-            answers = Answers(self.path, np.hstack(parts).astype(np.float64), tuple(names))
-        else:
-            written = self.texts(labels[0], reading.unlabelled)
-            found = merge_numbers(written, reading.known_classes, self.path)
-            answers = Answers(self.path, texts(found), tuple(labels))
-        if group := self.named(reading.group_column):
-            answers = replace(answers, groups=texts(self.texts(group)))
-        if weight := self.named(reading.weight_column):
-            weights = self.matrix(weight, len(answers), False).astype(np.float64).ravel()
-            if (weights < 0).any():
-                raise DataError(f"{self.path}: {weight!r} has a negative weight. Correct it.")
-            answers = replace(answers, weights=weights)
-        for name, each in [(group, answers.groups), (weight, answers.weights)]:
-            if each is not None and len(each) != len(answers):
-                raise DataError(
-                    f"{self.path}: {name!r} has {len(each):,} values, and there are "
-                    f"{len(answers):,} labels. It must have one for each."
-                )
-        return answers
+    def columns(self, name: str, count: int) -> list[Column]:
+        found = matrix_columns(self.path, self.by_rows(name, count).reshape(count, -1))
+        names = [f"{name} {k + 1}" for k in range(len(found))] if found[1:] else [name]
+        return [replace(column, name=name) for column, name in zip(found, names, strict=True)]
 
-    def table(self, array: Array) -> Table:
-        """For all that goes by columns."""
-        array = array if array.dtype.names else array.reshape(len(array), -1)
-        names = array.dtype.names or [""] * array.shape[1]
-        return table_of(self.path, lambda: enumerate((row.tolist() for row in array), 1), names)
+    def roles(self, labels: Sequence[str], keyed: Mapping[str, str], sizes: Sequence[int]) -> Roles:
+        """The rows lie along the labels' longest axis that has one of the values' `sizes`."""
+        shape = self.array(labels[0]).shape
+        count = max({shape[0], shape[-1]} & set(sizes) - {1} or shape)
+        named = {}
+        for role, name in keyed.items():
+            named[role], *more = self.columns(name, count)
+            if more:
+                raise DataError(f"{self.path}: {name!r} must hold one value a row. Correct it.")
+        vectors = [
+            self.columns(name, count)[0]
+            for name, array in self.arrays.items()
+            if array is not None and array.dtype.kind in "iufSUM" and name not in labels
+            if array.size == count == max(array.shape, default=0) and name not in keyed.values()
+        ]
+        columns = [column for name in labels for column in self.columns(name, count)]
+        return Roles(columns, named, vectors, by_hand=False)
 
-    def rows(
-        self, name: str, answers: Answers, reading: Reading, schema: Schema | None = None
-    ) -> Rows:
-        """`schema` is that of the training rows, for a test set."""
-        values, like = self.matrix(name, len(answers)), schema or reading.like
-        plain = schema or answers.schema("table", reading)
-        by_column = bool(like.columns) if like else reading.by_column
-        if not (like or by_column) and self.array(name).ndim <= 2:
-            judged = answers.positions(plain)
-            if not (by_column := bool(giveaways(values, judged))):
-                hint_at_giveaways(
-                    values, judged, dict(enumerate(numbered(values.shape[1]))), self.path
-                )
-        if not by_column:
-            return answers.rows(plain, _Floats(values))
-        if schema:
-            return answers.rows(schema, table_inputs(self.table(values), schema))
-        return table_rows(self.table(values), reading, lambda _: answers)
+    def sheet(self, array: Array) -> Sheet:
+        if fields := array.dtype.names:
+            columns = [matrix_columns(self.path, array[f].reshape(-1, 1))[0] for f in fields]
+            return sheet_of(self.path, fields, columns)
+        matrix = np.ascontiguousarray(array.reshape(len(array), -1))
+        sheet = sheet_of(self.path, [""] * matrix.shape[1], matrix_columns(self.path, matrix))
+        return replace(sheet, plain=array.dtype.kind in "biuf")
 
-    def inputs(self, like: Schema) -> Array:
-        tested = self.called(_VALUE_NAMES, "test")
+    def examples(self, name: str, outside: Outside | None, reading: Reading) -> Examples:
+        """Without labels from `outside`, those are a column of the array."""
+        array = self.array(name)
+        if not outside:
+            return read_examples(self.sheet(array), reading)
+        roles = outside([len(array), array.shape[-1]])
+        array = self.by_rows(name, len(roles.labels[0]))
+        if pictures := as_pictures(self.path, array, reading):
+            return Examples(reading, roles, Schema("images"), pictures=pictures)
+        # A pixel or a sample of a signal numbers no rows.
+        reading = replace(reading, giveaways="keep") if array.ndim > 2 else reading
+        return read_examples(self.sheet(array), reading, lambda _: roles)
+
+    def new_examples(self, reading: Reading) -> Examples:
+        """The rows to predict, which are the test rows if there are some."""
+        tested, like = self.called(_VALUE_NAMES, "test"), reading.like or Schema("table")
         name = tested[0] if tested else self.values_name(self.called(_LABEL_NAMES, ""))
         if len(self.arrays) > 2:
             log.info(f"{self.path}: the rows are those of {name!r}.")
         array = self.array(name)
-        if array.dtype.kind not in "biuf":
-            return table_inputs(self.table(array), like)
+        if pictures := as_pictures(self.path, array, reading):
+            return Examples(reading, Roles(()), like, pictures=pictures)
         # A bare vector is one row, unless the model has one input.
-        values = self.matrix(name)
-        if array.ndim == 1 and len(like.sources) != 1:
-            values = values.T
-        if like.columns and like.header != like.columns:
-            return table_inputs(self.table(values), like)
-        return values.astype(np.float64)
+        row = array.ndim == 1 and len(like.sources) != 1 and not array.dtype.names
+        return read_examples(self.sheet(array[None] if row else array), reading, labelled=False)
 
 
-def _stems(reading: Reading) -> Sequence[str]:
-    return [key(name).replace("train", "") for name in reading.label_columns] or _LABEL_NAMES
-
-
-def array_rows(
-    file: ArrayFile, reading: Reading, outside: Labels | None
-) -> tuple[Rows, Callable[[], Rows] | None]:
-    """The training rows, and how to open the test rows."""
+def array_examples(
+    file: ArrayFile, reading: Reading, outside: Outside | None
+) -> tuple[Examples, Callable[[Reading], Examples] | None]:
+    """The training rows, and how to read the test rows."""
     wanted, keys = reading.label_columns, set(map(key, file.arrays))
     placed = bool(wanted) and all(position(n) is not None and key(n) not in keys for n in wanted)
     test_values = file.called(_VALUE_NAMES, "test")
@@ -220,40 +172,26 @@ def array_rows(
         array = file.array(
             name := file.values_name([] if file.bare else file.called(_LABEL_NAMES, ""))
         )
-        if outside and array.dtype.kind in "biuf":
-            return file.rows(name, outside(len(array)), reading), None
         known = reading.like and reading.like.answers
         if not (outside or known or array.dtype.names or (array.ndim == 2 and placed)):
+            column = ", or their column with --set label_column=last, or first, or a position"
             raise UsageError(
-                f"{file.path} has one array and no labels. Name their file with label_file, or "
-                "their column with --set label_column=last, or first, or a position."
+                f"{file.path} has one array and no labels. Name their file with "
+                f"{'test_' * reading.for_test}label_file{column * (array.ndim == 2)}."
             )
-        train = table_rows(file.table(array), reading, outside)
+        has_test = test_values and not (outside or file.bare)
+        test = partial(file.examples, test_values[0], None) if has_test else None
+        return file.examples(name, outside, reading), test
+    labels, keyed = file.labels_names(reading), file.keyed(reading)
+    name = file.values_name([*labels, *keyed.values()])
+    stems = dict.fromkeys(wanted or _LABEL_NAMES)
+    test_labels = [found for stem in stems for found in file.called([stem], "test")]
 
-        def columns() -> Rows:
-            table = file.table(file.array(test_values[0]))
-            return table_rows(table, replace(reading, like=train.schema))
-
-        return train, columns if test_values and not (outside or file.bare) else None
-    labels = file.labels_names(reading)
-    name = file.values_name(
-        [*labels, *map(file.named, (reading.group_column, reading.weight_column))]
-    )
-    train = file.rows(name, file.answers(labels, reading), reading)
-    test_labels = [
-        n for stem in dict.fromkeys(_stems(reading)) for n in file.called([stem], "test")
-    ]
-
-    def test() -> Rows:
+    def own_test(how: Reading) -> Examples:
         if len(test_values) != 1 or len(test_labels) != len(labels):
             raise DataError(f"{file.path} needs both X_test and y_test for a test set. {file.has}")
-        plain = replace(reading, group_column=None, weight_column=None, like=train.schema)
-        rows = file.rows(test_values[0], file.answers(test_labels, plain), plain, train.schema)
-        if train.inputs != rows.inputs:
-            raise DataError(
-                f"{file.path}: {name!r} has {train.inputs} columns, and {test_values[0]!r} has "
-                f"{rows.inputs}. They must have the same."
-            )
-        return rows
+        roles = partial(file.roles, test_labels, file.keyed(how, "test"))
+        return file.examples(test_values[0], roles, how)
 
-    return train, test if test_values or test_labels else None
+    train = file.examples(name, partial(file.roles, labels, keyed), reading)
+    return train, own_test if test_values or test_labels else None

@@ -1,7 +1,8 @@
 """A user's file, which holds a table or arrays, and the file of its labels."""
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,109 +10,73 @@ from typing import Any
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.datasets.array_files import read_arrays
 from elmsign.datasets.digests import file_digest
-from elmsign.datasets.numerals import MISSING, either_number, is_number
-from elmsign.datasets.own.answers import Answers
-from elmsign.datasets.own.arrays import ArrayFile, array_rows
-from elmsign.datasets.own.cells import NOT_A_NUMBER, Roles, Sheet, read_cells
-from elmsign.datasets.own.headers import by_position, find_header, name_columns, numbered
-from elmsign.datasets.own.table import one_hot, table_inputs, table_rows
-from elmsign.datasets.own.table_files import open_table, table_of
-from elmsign.datasets.pictures import SUFFIXES
-from elmsign.datasets.rows import Dataset, Reading, Schema
-from elmsign.datasets.tables import (
-    Row,
-    Table,
-    clean,
-    examples,
-    find_names,
-    first_bytes,
-    key,
-    text_lines,
+from elmsign.datasets.numerals import is_number
+from elmsign.datasets.own.answers import Roles
+from elmsign.datasets.own.arrays import ArrayFile, array_examples
+from elmsign.datasets.own.cells import text_sheet
+from elmsign.datasets.own.columns import Sheet, one_hot_end, word_column
+from elmsign.datasets.own.formats import Content, read_file
+from elmsign.datasets.own.frames import frame_sheet
+from elmsign.datasets.own.headers import find_header, name_columns
+from elmsign.datasets.own.table import (
+    Examples,
+    as_dataset,
+    keyed_columns,
+    read_examples,
+    read_roles,
 )
+from elmsign.datasets.rows import Dataset, Reading, Schema, Source
+from elmsign.datasets.tables import Table, clean, text_lines
 from elmsign.errors import DataError, UsageError
 from elmsign.progress import log
 
-_PICKLE = (
-    "is a pickle, which is never loaded, because it can run code. If you trust it, load it in "
-    "Python and save it with numpy.savez('data.npz', X=X, y=y) or DataFrame.to_csv."
-)
-_REFUSED = {
-    **dict.fromkeys([".p", ".pkl", ".pickle", ".joblib", ".pt", ".pth"], _PICKLE),
-    **dict.fromkeys([".zip", ".tgz", ".tar", ".7z", ".rar"], "is an archive. Unpack it first."),
-    **dict.fromkeys([".json", ".jsonl", ".feather"], "is in another format. Save it as CSV."),
-    **dict.fromkeys(SUFFIXES, "is one picture. Name a folder with a folder for each class."),
-    **dict.fromkeys([".ods", ".numbers"], "is a workbook of another kind. Save it as CSV or xlsx."),
-}
 # From the name of a file of values to that of its labels.
 _LABEL_FILES = {"images([-.])idx3": r"labels\1idx1", "X": "y", "x": "y", "images": "labels"}
 
 
-def _open(path: Path, like: Schema | None = None) -> ArrayFile | Table:
-    suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
-    pickled = re.match(rb"\x80[\x02-\x05]", first_bytes(path))
-    if fault := _PICKLE if pickled else _REFUSED.get(suffix):
-        raise DataError(f"{path} {fault}")
-    arrays = read_arrays(path)
-    return open_table(path, like) if arrays is None else ArrayFile(path, arrays)
+def _typed(path: Path, content: Content, reading: Reading) -> ArrayFile | Sheet:
+    if isinstance(content, Table):
+        return text_sheet(content, find_header(content, reading))
+    return content if isinstance(content, Sheet) else ArrayFile(path, content)
 
 
-def _read_labels(file: ArrayFile | Table, reading: Reading, count: int) -> Answers:
-    """Those of `count` rows: an array, a list with one a line, or a column of a table."""
-    path = file.path
+def _read_labels(path: Path, reading: Reading, sizes: Sequence[int]) -> Roles:
+    """An array, a list with one label a line, or columns of a table."""
+    content, plain = read_file(path), replace(reading, like=None)
+    if isinstance(content, Table) and _is_list(content, reading):
+        return _listed(path, sizes[0])
+    file = _typed(path, content, plain)
     if isinstance(file, ArrayFile):
-        return file.answers([*file.arrays] if file.bare else file.labels_names(reading), reading)
-    # A label may hold spaces, but numbers with spaces between them are columns.
-    spaced = file.separator == " " and not all(map(is_number, file.sample[-1].cells))
-    listed = spaced or all(len(row.cells) == 1 for row in file.sample)
-    if file.separator and listed and len(reading.label_columns) < 2 and not reading.group_column:
-        lines = [clean(line).strip('"') for line in text_lines(path)]
-        # An empty line is a row without a label, unless there are too many for that.
-        rows = [(n, [line]) for n, line in enumerate(lines, 1) if line or len(lines) == count]
-        top = rows[0][1][0]
-        titled = len(rows) == count + 1 and not is_number(top) and lines.count(top) == 1
-        file = table_of(path, lambda: rows[titled:], [top if titled else "label"])
-        reading = replace(reading, label_column="1")
-    plain = replace(reading, like=None)
-    header = find_header(file, plain)
-    if len(header.cells) == 1:
+        labels = [*file.arrays] if file.bare else file.labels_names(reading)
+        return file.roles(labels, file.keyed(reading), sizes)
+    if len(file.names) == 1:
         plain = replace(plain, label_column="1")
-    names, labels = name_columns(file, header, plain, labelled=True)
-    roles = Roles.of(sheet := Sheet(file, Row(header.number, names)), labels, reading)
-    return roles.answers(read_cells(sheet, roles.numeric, roles.text), reading)
+    elif not reading.label_columns and (count := one_hot_end(file.columns())):
+        plain = replace(plain, label_column=tuple(map(str, range(-count, 0))))
+    sheet, columns = name_columns(file, plain, labelled=True)
+    return read_roles(sheet, columns, keyed_columns(sheet, plain), reading)[1]
 
 
-def _one_each(label_file: Path, reading: Reading, file: ArrayFile | Table, count: int) -> Answers:
-    answers = _read_labels(labels := _open(label_file), reading, count)
-    # An array may have its rows along its last axis, which its reader checks.
-    if isinstance(file, Table) and len(answers) != count:
-        raise DataError(
-            f"{label_file} has {len(answers):,} labels, and {file.path} has {count:,} rows. "
-            "It must have one for each."
-        )
-    if isinstance(file, Table) and isinstance(labels, Table):
-        _check_order(file, labels, replace(reading, like=None))
-    return answers
+def _is_list(table: Table, reading: Reading) -> bool:
+    # A label may hold spaces, but numbers with spaces between them are columns.
+    spaced = table.separator == " " and not all(map(is_number, table.sample[-1].cells))
+    single = all(len(row.cells) == 1 for row in table.sample)
+    needs_columns = len(reading.label_columns) > 1 or reading.group_column
+    return bool(table.separator) and (single or (spaced and not needs_columns))
 
 
-def _check_order(file: Table, labels: Table, reading: Reading) -> None:
-    """Labels go by their order, so a column of both files, such as an id, must agree."""
-    sheets = [Sheet(table, find_header(table, reading)) for table in (file, labels)]
-    ours, theirs = ({key(n): k for k, n in enumerate(s.header.cells) if n} for s in sheets)
-    for name in [name for name in theirs if name in ours][:1]:
-        one, other = (
-            read_cells(sheet, [], [at[name]]).text[at[name]]
-            for sheet, at in zip(sheets, (ours, theirs), strict=True)
-        )
-        if one != other and sorted(one) == sorted(other):
-            raise DataError(
-                f"{labels.path} and {file.path} have their rows in different orders, by the "
-                f"column {sheets[1].header.cells[theirs[name]]!r}. Sort them alike."
-            )
+def _listed(path: Path, count: int) -> Roles:
+    lines = [clean(line).strip('"') for line in text_lines(path)]
+    # An empty line is a row without a label, unless there are too many for that.
+    rows = {number: line for number, line in enumerate(lines, 1) if line or len(lines) == count}
+    number, top = next(iter(rows.items()))
+    titled = len(rows) == count + 1 and not is_number(top) and lines.count(top) == 1
+    name = rows.pop(number) if titled else "label"
+    return Roles([replace(word_column(path, rows.values(), list(rows)), name=name)])
 
 
-def _label_file(file: ArrayFile | Table, reading: Reading) -> Path | None:
+def _label_file(file: ArrayFile | Sheet, reading: Reading) -> Path | None:
     """The one that is named, or else y_test.npy beside X_test.npy, for values without labels."""
     if reading.label_file:
         return Path(reading.label_file)
@@ -131,53 +96,66 @@ def _label_file(file: ArrayFile | Table, reading: Reading) -> Path | None:
 def open_file(path: Path, reading: Reading) -> Dataset:
     if reading.group_pattern and not reading.like:
         raise UsageError(f"`group_pattern` is for pictures' names. For {path}, set group_column.")
-    digests = {path: file_digest(path)}
-    file, outside = _open(path, reading.like), None
+    digests, reading = {path: file_digest(path)}, replace(reading, dataset=str(path))
+    file, outside = _typed(path, read_file(path, reading.like), reading), None
     if labels := _label_file(file, reading):
-        digests[labels], outside = file_digest(labels), partial(_one_each, labels, reading, file)
-    if isinstance(file, Table):
-        train, test = table_rows(file, reading, outside), None
+        digests[labels], outside = file_digest(labels), partial(_read_labels, labels, reading)
+    if isinstance(file, Sheet):
+        train, test = read_examples(file, reading, outside), None
     else:
-        train, test = array_rows(file, reading, outside)
+        train, test = array_examples(file, reading, outside)
     for read, digest in digests.items():
         if file_digest(read) != digest:
             raise DataError(f"{read} changed while it was read. Run the command again.")
     checksums = {p.name if p == path else f"labels: {p.name}": d for p, d in digests.items()}
-    return Dataset(path.name, "own", train, test, checksums)
+    return as_dataset(train, test, partial(Dataset, path.name, "own", checksums=checksums))
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """What a model is to predict."""
+
+    rows: Source
+    count: int
+    id_name: str = ""
+    ids: Array | None = None
+    """The text of the table's id column, if it has one."""
+
+    @property
+    def inputs(self) -> int | None:
+        """D, or None for pictures."""
+        return getattr(self.rows, "width", None)
+
+    def read(self) -> Array:
+        return self.rows[np.arange(self.count)]
+
+
+def _new_rows(examples: Examples) -> NewRows:
+    count, ids = len(examples), examples.ids
+    rows = examples.inputs(examples.inferred(np.arange(count))[0])
+    if ids is None:
+        return NewRows(rows, count)
+    return NewRows(rows, count, "id" if ids.name == "column 1" else ids.name, ids.texts())
+
+
+def new_rows(path: Path, like: Schema) -> NewRows:
+    """The inputs of a model, with NaN for missing ones, from a file that needs no labels."""
+    reading = Reading(str(path), like=like)
+    file = _typed(path, read_file(path, like), reading)
+    if isinstance(file, ArrayFile):
+        return _new_rows(file.new_examples(reading))
+    return _new_rows(read_examples(file, reading, labelled=False))
 
 
 def read_inputs(path: Path, like: Schema) -> Array:
-    """(n, D) inputs for a model, with NaN for missing ones, from a file that needs no labels."""
-    file = _open(path, like)
-    return table_inputs(file, like) if isinstance(file, Table) else file.inputs(like)
+    return new_rows(path, like).read()
 
 
 def frame_inputs(frame: Any, like: Schema) -> Array:
     """The same from a data frame, whose columns are found by name if the model's have names."""
-    path, labels = Path("The frame"), list(frame.columns)
-    names, sources = list(map(str, labels)), like.sources
+    reading = Reading("The frame", like=like)
     try:
-        if not sources:
-            sources = tuple(names := numbered(len(names)))
-        elif by_position(like, names):
-            return table_inputs(ArrayFile(path, {}).table(np.asarray(frame)), like)
-        found = find_names(sources, names, path)
-        columns = [
-            np.asarray(frame.iloc[:, k] if hasattr(frame, "iloc") else frame[labels[k]])
-            for k in found
-        ]
-        return np.column_stack([*map(partial(_frame_column, like, path), sources, columns)])
+        sheet = frame_sheet(frame, Path(reading.dataset))
+        return _new_rows(read_examples(sheet, reading, labelled=False)).read()
     except DataError as error:
         raise UsageError(str(error)) from None
-
-
-def _frame_column(like: Schema, path: Path, name: str, values: Array) -> Array:
-    if values.dtype.kind in "biuf" and name not in like.categories:
-        return values.astype(np.float64)
-    cells = ["" if value is None else clean(str(value)) for value in values.tolist()]
-    if name in like.categories:
-        return one_hot(cells, like.categories[name], name, path)
-    numbers = {c: np.nan if c.lower() in MISSING else either_number(c) for c in set(cells)}
-    if wrong := [cell for cell in numbers if numbers[cell] is None or "," in cell]:
-        raise DataError(f"{path}, column {name!r}: {examples(wrong[:1])} {NOT_A_NUMBER}")
-    return np.array([numbers[cell] for cell in cells], np.float64)

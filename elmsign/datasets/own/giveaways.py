@@ -1,141 +1,176 @@
-"""Columns that would give the answer away: counters, and recodings of the label."""
+"""What the answers show of the inputs: row numbers, recodings, and codes for "unknown"."""
 
-from collections.abc import Callable, Mapping
-from functools import cache
-from pathlib import Path
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.datasets.tables import examples
-from elmsign.progress import log
+from elmsign.datasets.own.columns import Column
+from elmsign.datasets.own.inputs import Inputs
 
 FEWEST_ROWS = 20
-"""In fewer rows, an honest column may look like either by chance."""
+"""In fewer rows, an honest column may look like a giveaway by chance."""
 COUNTER, RECODING = "numbers the rows", "repeats the label"
-_SAMPLE = 256
+_NINES = re.compile(r"-1|-?9+(\.9+)?")
 
 
-def giveaways(values: Array, answers: Array) -> dict[int, str]:
-    """What each such column does. `answers` are class positions, -1 for none, or targets."""
-    if len(values) < FEWEST_ROWS or not values.size:
-        return {}
-    distinct_rows = cache(lambda: len({hash(row.tobytes()) for row in values}))
-    known, found, indicators = _known(answers), {}, {}
-    for k in _suspects(values, answers, known):
-        column = values[:, k].astype(np.float64)
-        rows = known[~np.isnan(column[known])]
-        x, y = column[rows], answers[rows]
-        if recodes(x, y) if y.ndim == 1 else any(_rescales(x, target) for target in y.T):
-            found[k] = RECODING
-        elif _counts(column, answers, distinct_rows):
-            found[k] = COUNTER
-        elif y.ndim == 1 and _count(x) == 2 and recodes(x, y == y[x.argmax()]):
-            indicators[k] = y[x.argmax()]
+@dataclass(frozen=True)
+class Findings:
+    giveaways: dict[Column, str]
+    decisive: list[Column]
+    """Inputs that alone decide the answer. A batch does, but so may a measurement."""
+    spikes: dict[str, float]
+    """A value that looks like a code, by the name of its input or target."""
+
+
+def of_classes(columns: Sequence[Column], index: Array, y: Array) -> Findings:
+    """By the rows with this `index`, whose classes are `y`."""
+    if len(index) < FEWEST_ROWS:
+        return Findings({}, [], {})
+    picked, X = _sample(columns, index)
+    some = y[picked]
+    changes = np.diff(some[np.argsort(X, axis=0, kind="stable")], axis=0) != 0
+    by_chance, within = np.count_nonzero(np.diff(some)), np.diff(np.sort(some)) == 0
+    # Only a few columns deserve a look at all rows.
+    suspect = changes.sum(axis=0) <= max(_count(some), by_chance / 2)
+    suspect |= ~(abs(np.diff(X[np.argsort(some)], axis=0)[within]) > 0).any(axis=0)
+    steps = np.diff(Inputs.of(columns)[index[:11]], axis=0)
+    suspect |= (steps == np.diff(index[:11])[:, None]).mean(axis=0) > 0.5
+    found, flags, distinct = {}, {}, cache(partial(_distinct_rows, columns, index))
+    for column in _where(columns, suspect & _varies(X)):
+        known = ~np.isnan(x := column.values[index].astype(np.float64))
+        x, labels, rows = x[known], y[known], index[known]
+        if _recodes(x, labels):
+            found[column] = RECODING
+        elif _restarts(x, rows, labels) or (
+            _in_runs(labels[np.argsort(x)]) and _counts(x, rows, distinct, (~known).sum())
+        ):
+            found[column] = COUNTER
+        elif _count(x) == 2 and _recodes(x, labels == labels[x.argmax()]):
+            flags[column] = labels[x.argmax()]
     # One such column is a fact, as that birds have feathers. One for each class is the label.
-    if len(set(indicators.values())) >= _count(answers[known]) - 1:
-        found |= dict.fromkeys(indicators, RECODING)
-    return found
-
-
-def hint_at_giveaways(values: Array, answers: Array, names: Mapping[int, str], path: Path) -> None:
-    """Name the inputs that alone decide the answer. A batch does, but so may a measurement."""
-    # In random order, or else ties would keep the order of a file that is sorted by class.
-    rows = np.random.default_rng(0).permutation(_known(answers))
-    rows = rows[: 2**20 // max(_SAMPLE, values.shape[1])]
-    if len(rows) < FEWEST_ROWS or not names:
-        return
-    some, y = values[rows].astype(np.float64), answers[rows]
-    decides = _separates(some, y) if y.ndim == 1 else np.any([_follows(some, t) for t in y.T], 0)
-    if found := [names[k] for k in names if decides[k]]:
-        log.warning(
-            f"{path}: the answer follows from one column alone: {examples(found)}. If that is an "
-            "id, a batch, a time or made from the answer, name it in `ignore_columns`."
-        )
-
-
-def _separates(values: Array, y: Array) -> Array:
-    """By column, whether each class has a range of its own, or nearly every value one class."""
-    counts = np.unique(y, return_counts=True)[1]
-    if len(y) < 4 * len(counts) or len(y) - counts.max() < FEWEST_ROWS / 2:  # it may be chance
-        return np.zeros(values.shape[1], bool)
-    changes = np.diff(y[np.argsort(values, axis=0, kind="stable")], axis=0) != 0
-    tied, by_chance = np.diff(np.sort(values, axis=0), axis=0) == 0, np.count_nonzero(np.diff(y))
+    if len(set(flags.values())) >= _count(y) - 1:
+        found |= dict.fromkeys(flags, RECODING)
+    # Each class has a range of its own, or nearly every value has one class.
+    tied, sizes = np.diff(np.sort(X, axis=0), axis=0) == 0, np.unique_counts(some).counts
     pure = (tied.mean(axis=0) > 0.6) & ((changes & tied).sum(axis=0) <= by_chance / 60)
-    return pure | (changes.sum(axis=0) < len(counts))
+    enough = len(some) >= 4 * len(sizes) and len(some) - sizes.max() >= FEWEST_ROWS / 2
+    decisive = enough & (pure | (changes.sum(axis=0) < len(sizes)))
+    return Findings(found, _where(columns, decisive), _input_spikes(columns, X))
 
 
-def _follows(values: Array, y: Array) -> Array:
-    """By column, whether it rises or falls with the target, in several steps."""
-    steps = np.diff(values[np.argsort(y)], axis=0)[np.diff(np.sort(y)) != 0]
-    return _one_way(steps) & ((abs(steps) > 0).sum(axis=0) >= 4) & (len(steps) >= FEWEST_ROWS)
+def of_targets(columns: Sequence[Column], index: Array, T: Array, names: Sequence[str]) -> Findings:
+    """The same for a regression's targets, which have these `names`."""
+    if len(index) < FEWEST_ROWS:
+        return Findings({}, [], {})
+    picked, X = _sample(columns, index)
+    found, decisive = {}, np.zeros(len(columns), bool)
+    distinct = cache(partial(_distinct_rows, columns, index))
+    for target, some in zip(T.T, T[picked].T, strict=True):
+        steps = np.diff(X[np.argsort(some)], axis=0)[np.diff(np.sort(some)) != 0]
+        follows = _one_way(steps) & _varies(X) & [c.words is None for c in columns]
+        decisive |= follows & ((abs(steps) > 0).sum(axis=0) >= 4) & (len(steps) >= FEWEST_ROWS)
+        for column in _where(columns, follows):
+            known = ~np.isnan(x := column.values[index].astype(np.float64))
+            x, y = x[known], target[known]
+            if len(x) < FEWEST_ROWS or not _in_step(x, y):
+                continue
+            # Evenly spaced fractions are the axis of a curve.
+            if not (x % 1).any() and _counts(x, index[known], distinct, (~known).sum()):
+                found[column] = COUNTER
+            elif 0.5 <= _count(x) / _count(y) <= 2:  # another unit or scale, perhaps rounded
+                found[column] = RECODING
+    spikes = _spikes(zip(names, T.T, strict=True)) | _input_spikes(columns, X)
+    return Findings(found, _where(columns, decisive), spikes)
 
 
-def _known(answers: Array) -> Array:
-    return np.flatnonzero(answers >= 0) if answers.ndim == 1 else np.arange(len(answers))
+def _sample(columns: Sequence[Column], index: Array) -> tuple[Array, Array]:
+    """In random order, or else ties would keep the order of a file that is sorted by class."""
+    count = min(4096, max(256, 2**20 // len(columns)))
+    picked = np.random.default_rng(0).permutation(len(index))[:count]
+    return picked, Inputs.of(columns)[index[picked]]
+
+
+def _where(columns: Sequence[Column], mask: Array) -> list[Column]:
+    return [columns[k] for k in np.flatnonzero(mask)]
 
 
 def _count(values: Array) -> int:
     return len(np.unique(values))
 
 
+def _varies(X: Array) -> Array:
+    return np.asarray(np.fmax.reduce(X) > np.fmin.reduce(X))
+
+
 def _one_way(steps: Array) -> Array:
     return np.asarray(~(steps < 0).any(axis=0) | ~(steps > 0).any(axis=0))
 
 
-def _suspects(values: Array, answers: Array, known: Array) -> list[int]:
-    """The few columns that deserve a close look, by a sample of the rows."""
-    some = values[:: 1 + len(values) // _SAMPLE].astype(np.float64)
-    distinct = 1 + (np.diff(np.sort(some, axis=0), axis=0) > 0).sum(axis=0)
-    ticking = (np.diff(values[:11].astype(np.float64), axis=0) == 1).mean(axis=0) > 0.5
-    suspect = ticking | (~(some % 1 > 0).any(axis=0) & (distinct > len(some) / 4))
-    suspect |= _one_way(np.diff(some, axis=0)) & (distinct > 1)
-    known = known[:: 1 + len(known) // _SAMPLE]
-    for y in answers[known].reshape(len(known), -1).T:
-        steps = np.diff(values[known[np.argsort(y)]].astype(np.float64), axis=0)
-        tied = np.diff(np.sort(y)) == 0
-        follows = _one_way(steps[~tied]) if answers.ndim == 2 else ~(abs(steps[tied]) > 0).any(0)
-        suspect |= follows & ((distinct > 1) | (_count(y) == 1))
-    return np.flatnonzero(suspect).tolist()
+def _distinct_rows(columns: Sequence[Column], index: Array) -> int:
+    inputs, parts = Inputs.of(columns), np.array_split(index, 1 + len(index) // 1024)
+    return len({hash(row.tobytes()) for part in parts for row in inputs[part]})
 
 
-def _decides(x: Array, y: Array) -> bool:
-    """Whether rows that agree in x agree in y."""
-    order = np.argsort(x)
-    return bool((y[order][1:] == y[order][:-1])[np.diff(x[order].astype(float)) == 0].all())
-
-
-def recodes(x: Array, y: Array) -> bool:
+def _recodes(x: Array, y: Array) -> bool:
     """Whether each class has a value of its own."""
     enough = len(x) >= max(FEWEST_ROWS, 2 * _count(y)) and _count(y) > 1
-    return enough and _decides(x, y) and _decides(y, x)
+    return enough and _count(x) == _count(y) == len(np.unique(np.c_[x, y], axis=0))
 
 
-def _rescales(x: Array, y: Array) -> bool:
-    """Whether x is the target in another unit or on another scale, perhaps rounded."""
-    if len(x) < FEWEST_ROWS or _count(x) < 2 or not 0.5 <= _count(x) / _count(y) <= 2:
-        return False
+def _in_step(x: Array, y: Array) -> bool:
+    """Whether x never falls as y rises, or never rises."""
     return any((np.diff((sign * x)[np.lexsort((sign * x, y))]) >= 0).all() for sign in (1, -1))
 
 
-def _counts(column: Array, answers: Array, distinct_rows: Callable[[], int]) -> bool:
-    x, y = column[~np.isnan(column)], answers[~np.isnan(column)]
+def _in_runs(y: Array) -> bool:
+    """Whether the classes come in long runs, as in a table that is sorted by class."""
+    by_chance = len(y) - (np.bincount(y) ** 2).sum() / len(y)
+    return bool(np.count_nonzero(np.diff(y)) <= max(_count(y) - 1, by_chance / 10))
+
+
+def _restarts(x: Array, rows: Array, y: Array) -> bool:
+    """Whether x counts the rows of each class, in a table that is sorted by class."""
+    within = np.diff(y) == 0
+    return _count(x) >= 10 and _in_runs(y) and bool((np.diff(x) == np.diff(rows))[within].all())
+
+
+def _counts(x: Array, rows: Array, distinct_rows: Callable[[], int], gaps: int) -> bool:
+    """Whether x looks like a number for each row or subject, and unlike a measurement."""
     values, steps = np.unique(x), np.diff(x)
     if len(values) < 10:
         return False
-    gaps = np.diff(values)
-    if (values % 1).any():
-        # A clock. In a regression, it is the axis of a curve.
-        return y.ndim == 1 and bool(_one_way(steps)) and np.allclose(gaps, gaps[0], rtol=0.01)
-    # It runs through the file, a step for each row or for each subject.
-    if _one_way(steps) and _decides(x, y):
-        return True
-    # It starts again with each class.
-    within = steps[y[1:] == y[:-1]] if y.ndim == 1 else steps
-    if len(within) >= len(x) / 2 and (within == 1).all():
+    if (values % 1).any():  # a clock
+        ticks = steps / np.diff(rows)
+        return bool(np.allclose(ticks, ticks[0], rtol=0.01))
+    if _one_way(steps):
         return True
     # It is shuffled. So many measurements in so small a range would repeat ten times over.
-    crowded = len(values) ** 2 >= 20 * (1 + (values[-1] - values[0]) / gaps.min())
-    # Or it counts in blocks, such as from 1001 and from 2001.
-    blocks = len(values) >= FEWEST_ROWS and (gaps == 1).mean() > 0.9
-    return bool(crowded or blocks) and len(values) >= distinct_rows() - (len(column) - len(x))
+    spacing = np.diff(values)
+    crowded = len(values) ** 2 >= 20 * (1 + (values[-1] - values[0]) / spacing.min())
+    # Or it counts in blocks, such as from 1001 and from 2001, with holes for the test rows.
+    blocks = len(values) >= FEWEST_ROWS and np.median(spacing) <= 2
+    return bool(crowded or blocks) and len(values) >= distinct_rows() - gaps
+
+
+def _input_spikes(columns: Sequence[Column], X: Array) -> dict[str, float]:
+    return _spikes((c.name, x) for c, x in zip(columns, X.T, strict=True) if c.words is None)
+
+
+def _spikes(columns: Iterable[tuple[str, Array]]) -> dict[str, float]:
+    """Each column's lowest or highest value, if it recurs and lies apart as a code would."""
+    found = {}
+    for name, x in columns:
+        values, counts = np.unique_counts(x[~np.isnan(x)])
+        for end, rest in ((0, values[1:]), (-1, values[-2::-1])) if len(values) > 4 else ():
+            value, gap, extent = values[end], abs(values[end] - rest[0]), abs(rest[-1] - rest[0])
+            nines = _NINES.fullmatch(f"{value:.10g}")
+            often = counts[end] >= max(3, 3 * np.median(counts))
+            far = gap > extent / 2 if nines else gap > 10 * extent and often
+            signed = nines and often and value < 0 <= rest.min()
+            if value and counts[end] >= 3 and (far or signed):
+                found[name] = float(value)
+    return found

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from elmsign.datasets.labels import LABEL_NAMES
 from elmsign.datasets.numerals import MISSING, is_number
+from elmsign.datasets.own.columns import Sheet, one_hot_end
 from elmsign.datasets.rows import Reading, Schema
 from elmsign.datasets.tables import Row, Table, clean, examples, find_names, key
 from elmsign.errors import DataError, UsageError
@@ -69,8 +71,6 @@ def _is_header(first: Row, table: Table, wanted: set[str]) -> bool:
 
 def find_header(table: Table, reading: Reading) -> Row:
     """The last row above the data, and the names in it. Without a header, each is ""."""
-    if table.names is not None:
-        return Row(0, list(table.names))
     given = {key(name) for name in reading.label_columns if position(name) is None}
     sources = {key(name) for name in reading.like.sources} if reading.like else set()
     wanted = given or set(LABEL_NAMES)
@@ -147,32 +147,38 @@ def _is_data(cells: list[str], width: int) -> bool:
     )
 
 
-def name_columns(
-    table: Table, header: Row, reading: Reading, labelled: bool
-) -> tuple[list[str], list[int]]:
-    """The columns' names, which for a model are those that it knows, and the labels' columns."""
-    path, like, names = table.path, reading.named, header.cells
+def name_columns(sheet: Sheet, reading: Reading, labelled: bool) -> tuple[Sheet, list[int]]:
+    """The sheet with names, which for a model are those that it knows, and the labels' columns."""
+    path, like, names = sheet.path, reading.named, list(sheet.names)
     bare, wanted = not any(names), reading.label_columns if labelled else ()
     placed = all(position(name) is not None for name in wanted)
+    labels = []
     if like and (bare or by_position(like, names)):
         if not bare:
-            labels = _label_columns(table, names, reading, labelled)
-        else:
-            labels = find_columns(wanted, names, path) if placed else []
+            labels = _label_columns(sheet, reading, labelled)
+        elif placed:
+            labels = find_columns(wanted, names, path)
         names = _names_like(like, len(names), labels, path)
-        if labels:
-            return names, labels
     elif bare:
         if labelled and not (wanted and placed):
-            lacks = (
-                f"has no row of column names with {examples(wanted)}" if wanted else "has no header"
-            )
+            lacks = f"row of column names with {examples(wanted)}" if wanted else "header"
+            usual = f"--set label_column=last, or first, or a position from 1 to {len(names)}."
             raise UsageError(
-                f"{path} {lacks}. Say where the labels are: --set label_column=last, or first, "
-                f"or a position from 1 to {len(names)}."
+                f"{path} has no {lacks}. Say where the labels are: {_advice(sheet) or usual}"
             )
         names = numbered(len(names))
-    return names, _label_columns(table, names, reading, labelled)
+    sheet = replace(sheet, names=names)
+    return sheet, labels or _label_columns(sheet, reading, labelled)
+
+
+def _advice(sheet: Sheet) -> str:
+    """Where one of the last columns as the label would make two classes of several."""
+    if (count := one_hot_end(sheet.columns())) < 3:
+        return ""
+    return (
+        f"its last {count} columns mark one class a row. If those are the labels, move them to a "
+        "file of their own and name it with label_file. Otherwise set label_column."
+    )
 
 
 def by_position(like: Schema, names: list[str]) -> bool:
@@ -199,7 +205,8 @@ def _names_like(like: Schema, width: int, labels: list[int], path: Path) -> list
     )
 
 
-def _label_columns(table: Table, names: list[str], reading: Reading, labelled: bool) -> list[int]:
+def _label_columns(sheet: Sheet, reading: Reading, labelled: bool) -> list[int]:
+    names = list(sheet.names)
     wanted, keys = reading.label_columns, set(map(key, names))
     trained = reading.like.answers if reading.like else ()
     usual = [name for name in names if key(name) in LABEL_NAMES]
@@ -209,10 +216,10 @@ def _label_columns(table: Table, names: list[str], reading: Reading, labelled: b
     if not labelled:
         inputs = reading.like.sources if reading.like else ()
         return [k for k, name in enumerate(names) if name in usual and name not in inputs]
-    if not wanted and len(usual) != 1 and not table.label:
-        shown = names if len(names) <= 20 else names[:10] + names[-10:]
-        raise UsageError(
-            f"Set label_column to the column of {table.path} that holds the labels, by its name "
-            f"or as first or last. It has {examples(shown, 20)}."
-        )
-    return find_columns(wanted or (usual if len(usual) == 1 else [table.label]), names, table.path)
+    if wanted := wanted or sheet.labels or (tuple(usual) if len(usual) == 1 else ()):
+        return find_columns(wanted, names, sheet.path)
+    shown = names if len(names) <= 20 else names[:10] + names[-10:]
+    advice = _advice(sheet) or "set label_column to their column's name, or to first or last."
+    raise UsageError(
+        f"Say where the labels of {sheet.path} are: {advice} It has {examples(shown, 20)}."
+    )

@@ -9,14 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from elmsign.datasets.boxes import picture_finder
-from elmsign.datasets.labels import LABEL_NAMES, class_name
-from elmsign.datasets.own.answers import Answers, texts
-from elmsign.datasets.own.cells import Roles, Sheet, read_cells
+from elmsign.datasets.labels import LABEL_NAMES
+from elmsign.datasets.own.answers import Answers, one_hot
+from elmsign.datasets.own.cells import text_sheet
+from elmsign.datasets.own.columns import Column, Sheet
+from elmsign.datasets.own.formats import read_file
 from elmsign.datasets.own.headers import find_columns, numbered
-from elmsign.datasets.own.table_files import open_table
+from elmsign.datasets.own.table import checked_answers, keyed_columns, read_roles
 from elmsign.datasets.pictures import SUFFIXES, pictures_under
 from elmsign.datasets.rows import Reading
-from elmsign.datasets.tables import Row, Table, clean, examples, key
+from elmsign.datasets.tables import Row, Table, clean, examples, key, table_of
 from elmsign.errors import DataError, UsageError
 from elmsign.progress import log
 
@@ -39,59 +41,48 @@ def _layout(table: Table, find: Callable[[str], str]) -> tuple[Sheet, int]:
     first = next((k for k, row in enumerate(named) if row[column]), None)
     if first is None:
         raise DataError(f"{table.path} has no column with the pictures' file names. Add one.")
-    if table.names:
-        return Sheet(table, Row(0, list(table.names))), column
     for number, cells in reversed(table.sample[:first]):
         if sum(map(bool, cells)) >= 2 and re.search(r"\w", "".join(cells[column : column + 1])):
-            return Sheet(table, Row(number, list(map(clean, cells)))), column
+            return text_sheet(table, Row(number, list(map(clean, cells)))), column
     number, cells = table.sample[first]
-    return Sheet(table, Row(number - 1, numbered(len(cells)))), column
+    return text_sheet(table, Row(number - 1, numbered(len(cells)))), column
 
 
-def _one_hot_labels(
-    sheet: Sheet, file: int, others: list[int]
-) -> tuple[Answers, list[str], list[int]]:
-    cells = read_cells(sheet, others, [file])
-    wrong = ~np.isin(cells.values, (0, 1)).all(axis=1) | (cells.values.sum(axis=1) > 1)
-    if wrong.any():
-        raise DataError(
-            f"{sheet.table.path}, row {cells.rows[wrong.argmax()]}: a picture can have one class, "
-            "marked by a 1 among zeros. Correct the row, or set label_column."
-        )
-    names = texts([sheet.header.cells[k] for k in others])[cells.values.argmax(axis=1)]
-    labels = np.where(cells.values.any(axis=1), names, "")
-    return Answers(sheet.table.path, labels), cells.text[file], list(cells.rows)
+def _as_table(path: Path) -> Table:
+    content = read_file(path)
+    if isinstance(content, Sheet):
+        rows = [content.names, *zip(*(column.texts() for column in content.columns()), strict=True)]
+        return table_of(path, lambda: enumerate(rows))
+    if not isinstance(content, Table):
+        raise DataError(f"{path} holds arrays. Name a table of file names and labels.")
+    return content
 
 
-def _answers(sheet: Sheet, file: int, reading: Reading) -> tuple[Answers, list[str], list[int]]:
-    """The answers, the pictures as written, and the rows' numbers."""
-    names, path = sheet.header.cells, sheet.table.path
-    taken = Roles.of(sheet, [file], reading)
-    others = [
-        k for k, name in enumerate(names) if name and k not in (file, *taken.group, *taken.weight)
-    ]
+def _answers(sheet: Sheet, file: int, reading: Reading) -> tuple[Answers, Column]:
+    """The answers, and the pictures as written."""
+    names, path, keyed = sheet.names, sheet.path, keyed_columns(sheet, reading)
+    others = [k for k, name in enumerate(names) if name and k not in (file, *keyed.values())]
     usual = [k for k in others if key(names[k]) in LABEL_NAMES] or others
     labels = find_columns(reading.label_columns, names, path) or usual
-    if len(labels) != 1 and not reading.label_columns:
-        data = (row.cells for row in sheet.table.sample if row.number > sheet.header.number)
-        flags = {class_name(cell) for cells in data for k in others for cell in cells[k : k + 1]}
-        if flags <= {"0", "1"} and others and not (taken.group or taken.weight):
-            return _one_hot_labels(sheet, file, others)
+    columns, roles = read_roles(sheet, labels, keyed, reading, [file])
+    if len(labels) == 1 or reading.label_columns:
+        return checked_answers(roles, reading), columns[file]
+    if keyed or not labels or not all(c.among(("0", "1")).all() for c in roles.labels):
         raise UsageError(f"Set label_column to one column of {path}. It has {examples(names, 20)}.")
-    roles = Roles.of(sheet, labels, reading)
-    cells = read_cells(sheet, roles.numeric, [file, *roles.text])
-    return roles.answers(cells, reading), cells.text[file], list(cells.rows)
+    marked = one_hot(roles.labels, [names[k] for k in labels], blank=True)
+    return Answers(path, marked.texts()), columns[file]
 
 
 def listed_pictures(folder: Path, sheet_file: Path, reading: Reading) -> tuple[list[Path], Answers]:
     """In the order that folders of classes would give: by label, and then by name."""
     pictures = {path.relative_to(folder).as_posix(): path for path in pictures_under(folder)}
     find = picture_finder(list(pictures))
-    answers, written, rows = _answers(*_layout(open_table(sheet_file), find), reading)
+    answers, files = _answers(*_layout(_as_table(sheet_file), find), reading)
     places: dict[str, int] = {}
-    for k, (name, row) in enumerate(zip(written, rows, strict=True)):
+    for k, (name, row) in enumerate(zip(files.texts(), files.rows, strict=True)):
         try:
-            if np.any(answers.values[places.setdefault(find(name), k)] != answers.values[k]):
+            first = places.setdefault(find(name), k)
+            if first != k and np.any(answers.values[first] != answers.values[k]):
                 raise ValueError(f"{examples([name])} is listed twice, with different labels")
         except ValueError as error:
             raise DataError(
@@ -99,6 +90,8 @@ def listed_pictures(folder: Path, sheet_file: Path, reading: Reading) -> tuple[l
             ) from None
     if not reading.unlabelled:
         places = {name: k for name, k in places.items() if np.all(answers.values[k] != "")}
+    if answers.dropped is not None:
+        places = {name: k for name, k in places.items() if not answers.dropped[k]}
     if others := [name for name in pictures if name not in places]:
         log.warning(f"{folder}: left out the images without a label: {examples(others, 3)}.")
     labels = [value if isinstance(value, str) else "" for value in answers.values]

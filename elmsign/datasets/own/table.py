@@ -1,213 +1,278 @@
-"""A table's inputs: which columns they are, and their values."""
+"""A sheet as a data set: which columns have a role, and a schema for the others."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.datasets.labels import class_name, first_seen, spelled_alike
-from elmsign.datasets.numerals import MISSING, is_number
-from elmsign.datasets.own.answers import Answers
-from elmsign.datasets.own.cells import NOT_A_NUMBER, Cells, Roles, Sheet, read_cells
-from elmsign.datasets.own.giveaways import COUNTER, giveaways, hint_at_giveaways
-from elmsign.datasets.own.headers import find_columns, find_header, name_columns
-from elmsign.datasets.rows import Reading, Rows, Schema, one_hot_names
-from elmsign.datasets.tables import Row, Table, check_count, examples, find_names, key
+from elmsign.datasets.labels import LABEL_NAMES
+from elmsign.datasets.numerals import MISSING
+from elmsign.datasets.own.answers import (
+    KEYS,
+    Answers,
+    Roles,
+    answer_type,
+    answers_of,
+    in_file_order,
+)
+from elmsign.datasets.own.clues import find_clues
+from elmsign.datasets.own.columns import Column, Sheet
+from elmsign.datasets.own.giveaways import COUNTER
+from elmsign.datasets.own.headers import find_columns, name_columns, position
+from elmsign.datasets.own.inference import EMPTY, ID_NAME, explained, infer_schema
+from elmsign.datasets.own.inputs import apply_schema
+from elmsign.datasets.own.picture_arrays import PictureArray
+from elmsign.datasets.rows import Dataset, Reading, Rows, Schema, Source
+from elmsign.datasets.tables import find_names, key
 from elmsign.errors import DataError, UsageError
 from elmsign.progress import log
 
-Labels: TypeAlias = Callable[[int], Answers]
-"""From the number of rows to their answers."""
+Outside: TypeAlias = Callable[[Sequence[int]], Roles]
+"""Reads labels that lie elsewhere, given how many rows there may be."""
 
-MAX_CATEGORIES = 100
-"""Words in a column, for `categories: auto`."""
 _ROW_IDS = ("id", "unnamed:0", "indexlevel0")
 _TOTALS = re.compile("(grand)?totals?:?")
-_DATE = re.compile(
-    r"\d{1,4}([-/.]) ?\d\d?\1 ?\d+\b.*"  # 2024-01-02 and 2.1.2024
-    r"|\d{4}[-/]\d\d?|(\d\d?:\d\d|\d{8}T\d\d).*"  # a month, a time, and 20240102T1200
-    r"|\d\d?\.?[ -][^\W\d]{3,}\.?[ -]\d\d+.*"  # 2 Jan 2024
-)
 
 
-def one_hot(cells: Sequence[str], words: Sequence[str], name: str, path: Path) -> Array:
-    """A missing cell is NaN throughout, and an unknown word 0."""
-    places = {word: k for k, word in enumerate(words)}
-    codes = {c: -2 if c.lower() in MISSING else places.get(class_name(c), -1) for c in set(cells)}
-    found = np.array([codes[cell] for cell in cells])[:, None]
-    if unseen := sorted(cell for cell in codes if codes[cell] == -1):
-        log.warning(
-            f"{path}: {(found == -1).sum():,} of the rows have a category of {name!r} that "
-            f"training never saw: {examples(unseen)}. They count as none of its categories."
+def keyed_columns(sheet: Sheet, reading: Reading, by_position: bool = True) -> dict[str, int]:
+    """The columns of groups, weights and order, as far as this sheet has them."""
+    found, keys = {}, set(map(key, sheet.names))
+    trained = reading.like.header if reading.like and reading.for_test else ()
+    for role in KEYS:
+        name = getattr(reading, role) or ""
+        at = None if key(name) in keys else position(name)
+        if at and abs(at) <= len(trained):  # a test file may have another layout
+            name, at = trained[find_columns([name], trained, sheet.path)[0]], None
+        if name and (key(name) in keys or (by_position and at and abs(at) <= len(sheet.names))):
+            found[role] = find_columns([name], sheet.names, sheet.path)[0]
+    return found
+
+
+def read_roles(
+    sheet: Sheet,
+    labels: Sequence[int],
+    keyed: dict[str, int],
+    reading: Reading,
+    spelled: Sequence[int] = (),
+    used: Sequence[int] = (),
+) -> tuple[list[Column], Roles]:
+    """All columns of a sheet, and those with a role. See `Sheet.columns` for the last two."""
+    # Rows may be grouped by their date, or be put in order by their target.
+    apart = [*labels, *(k for role, k in keyed.items() if role != "order_column")]
+    if len(set(apart)) < len(apart):
+        raise UsageError(f"In {sheet.path}, the label, group and weight columns must all differ.")
+    groups = [k for role, k in keyed.items() if role == "group_column"]
+    spelled = [*spelled, *groups, *answer_type(reading).spelled(labels)]
+    columns = sheet.columns(spelled, [*used, *labels, *keyed.values()])
+    named = {} if sheet.weights is None or reading.for_test else {"weight_column": sheet.weights}
+    named |= {role: columns[k] for role, k in keyed.items()}
+    others = [column for k, column in enumerate(columns) if k not in apart]
+    return columns, Roles([columns[k] for k in labels], named, others)
+
+
+def checked_answers(roles: Roles, reading: Reading) -> Answers:
+    """The answers, if each column that a key names has been found."""
+    for role in () if reading.for_test else KEYS:
+        name = getattr(reading, role)
+        if name and role not in roles.keyed and not (role == KEYS[2] and in_file_order(reading)):
+            columns = [*roles.others, *roles.labels]
+            find_names([name], [column.name for column in columns], columns[0].path)
+            raise UsageError(f"`{role}` must name another column than the labels'.")
+    return answers_of(roles, reading)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A table in memory, before it is settled which of its columns are inputs."""
+
+    reading: Reading
+    roles: Roles
+    schema: Schema
+    """What the columns' names settle."""
+    candidates: Sequence[Column] = ()
+    """The columns that may be inputs."""
+    categories: Sequence[Column] = ()
+    plain: bool = True
+    """Whether the inputs go without names, as long as all columns are inputs."""
+    ids: Column | None = None
+    pictures: PictureArray | None = None
+    """In place of columns."""
+
+    def __len__(self) -> int:
+        return len(self.pictures or self.candidates[0])
+
+    def inferred(self, index: Array, answers: Answers | None = None) -> tuple[Schema, list[str]]:
+        """The inputs by the rows with this `index`, and what to say. A model's are settled."""
+        reading, judge = self.reading, answers.judge if answers else None
+        if like := reading.named:
+            return replace(like, missing_values=reading.codes), []
+        unnamed = replace(self.schema, header=())
+        if self.plain and not (judge and self.candidates):
+            return unnamed, []
+        schema, notes = infer_schema(
+            self.schema, self.candidates, set(self.categories), index, reading, judge
         )
-    return np.where(found == -2, np.nan, found == np.arange(len(words)))
+        if self.plain and all(reason == EMPTY for _, reason in schema.left_out):
+            return unnamed, notes
+        for name in sorted(set(schema.sources) - set(schema.header)):
+            raise DataError(f"{reading.dataset}, {name}: the column has no name. Give it one.")
+        return schema, explained(schema.left_out) + notes
+
+    def inputs(self, schema: Schema) -> Source:
+        return self.pictures or apply_schema(self.candidates, schema)
 
 
-def _words(cells: Sequence[str]) -> tuple[str, ...]:
-    return tuple(sorted({class_name(c) for c in set(cells) if c.lower() not in MISSING}))
-
-
-def _candidates(sheet: Sheet, reading: Reading, taken: set[int]) -> list[int]:
-    """The columns that may be inputs, as far as names and keys tell."""
-    names, path = sheet.header.cells, sheet.table.path
+def _candidates(sheet: Sheet, reading: Reading, taken: set[int]) -> tuple[list[int], list[int]]:
+    """The columns that may be inputs by their names, and those that are called row numbers."""
+    names, path = sheet.names, sheet.path
     if reading.named:
-        found = find_names(reading.named.sources, names, path)
-    elif reading.input_columns:
-        found = list(dict.fromkeys(find_columns(reading.input_columns, names, path)))
-    else:
-        found = [k for k in range(len(names)) if k not in taken]
-    if taken & set(found):
-        raise UsageError(f"In {path}, the label, group, weight and input columns must all differ.")
-    if reading.named:
-        return found
+        return find_names(reading.named.sources, names, path), []
     ignored = set(find_columns(reading.ignore_columns or (), names, path))
-    ids = [k for k in found if key(names[k]) in _ROW_IDS or (k == 0 and not names[k])]
-    if not reading.input_columns:
-        _left_out(sheet, dict.fromkeys(set(ids) - ignored, COUNTER))
-        ignored.update(ids)
-    return [k for k in found if k not in ignored]
+    if reading.input_columns:
+        wanted = dict.fromkeys(find_columns(reading.input_columns, names, path))
+        return [k for k in wanted if k not in ignored], []
+    found = [k for k in range(len(names)) if k not in taken and k not in ignored]
+    ids = [k for k in found if _numbers_rows(sheet, k)] if reading.guesses else []
+    return [k for k in found if k not in ids], ids
 
 
-def _left_out(sheet: Sheet, reasons: dict[int, str]) -> None:
-    for k, reason in sorted(reasons.items()):
-        name = examples([sheet.header.cells[k] or f"column {k + 1}"])
-        log.warning(
-            f"{sheet.table.path}: {name} {reason}, so it is no input. "
-            "`input_columns` overrules that."
-        )
+def _numbers_rows(sheet: Sheet, k: int) -> bool:
+    name = sheet.names[k]
+    return key(name) in _ROW_IDS or name in sheet.ids or (k == 0 and not name)
 
 
-def _is_category(cells: Cells, column: int, reading: Reading) -> bool:
-    """Whether a column that holds more than numbers is an input. A slip among numbers stops."""
-    counts = Counter(cell for cell in cells.text[column] if cell.lower() not in MISSING)
-    others = {cell: count for cell, count in counts.items() if not is_number(cell)}
-    dates = sum(count for cell, count in others.items() if _DATE.fullmatch(cell))
-    words = sum(count for cell, count in others.items() if cell[0].isalpha())
-    few = len(counts) <= min(MAX_CATEGORIES, max(10, len(cells.rows) // 2))
-    # Values such as 2, 4 and `more` are categories if the words recur, unlike slips.
-    wordy = 2 * words > counts.total() or sum(others.values()) >= max(2, counts.total() / 20)
-    if 2 * dates > counts.total():
-        if not reading.input_columns:
-            return False
-    elif few and wordy and (reading.categories == "auto" or reading.input_columns):
-        return True
-    elif 2 * words > counts.total() and not reading.input_columns:
-        return False
-    row, cell = next(
-        (r, c) for r, c in zip(cells.rows, cells.text[column], strict=True) if c in others
+def _id_column(sheet: Sheet, inputs: set[int], like: Schema) -> list[int]:
+    """The first column that names the rows, if there is one that is no input."""
+    counters = [name for name, reason in like.left_out if reason == COUNTER]
+    return [
+        k
+        for k, name in enumerate(sheet.names)
+        if k not in inputs and name not in like.answers and key(name) not in LABEL_NAMES
+        if _numbers_rows(sheet, k) or ID_NAME.fullmatch(name) or name in counters
+    ][:1]
+
+
+def read_examples(
+    sheet: Sheet, reading: Reading, outside: Outside | None = None, labelled: bool = True
+) -> Examples:
+    """The labels are columns of the sheet, unless they come from `outside` or are not needed."""
+    inside = labelled and not outside
+    sheet, labels = name_columns(sheet, reading, inside)
+    names, path, like = sheet.names, sheet.path, reading.named
+    keyed = keyed_columns(sheet, reading, by_position=inside)
+    inputs, counters = _candidates(sheet, reading, {*labels, *keyed.values()})
+    barred = [*labels, *(k for role, k in keyed.items() if inside and role != "order_column")]
+    if not set(barred).isdisjoint(inputs):
+        raise UsageError(f"In {path}, the label, group, weight and input columns must all differ.")
+    named = reading.categories if isinstance(reading.categories, tuple) else sheet.categories
+    worded = find_columns(tuple(like.categories) if like else named, names, path)
+    ids = [] if labelled else _id_column(sheet, set(inputs), reading.like or Schema("table"))
+    columns, roles = read_roles(sheet, labels * inside, keyed, reading, worded + ids, inputs)
+    _check_totals(columns)
+    if outside:
+        roles = _joined(roles, outside([len(columns[0])]), sheet)
+    # A separator at the end of each row makes a column without a name or a value.
+    filled = [k for k in inputs if names[k] or not columns[k].among(MISSING).all()]
+    candidates = {k: columns[k].without(reading.codes) for k in filled}
+    if not candidates:
+        raise DataError(f"{path} has no column of numbers to learn from. Add one.")
+    schema = Schema(
+        "table",
+        header=tuple(names),
+        label=names[labels[0]] if inside and len(labels) == 1 else "",
+        left_out=tuple((columns[k].name, COUNTER) for k in counters),
+        missing_values=reading.codes,
     )
-    fix = "Or name the column in `ignore_columns` or `categories`."
-    raise cells.sheet.error(row, column, f"{examples([cell])} {NOT_A_NUMBER} {fix}")
+    return Examples(
+        reading,
+        roles,
+        schema,
+        list(candidates.values()),
+        [candidates[k] for k in worded if k in candidates],
+        sheet.plain and len(inputs) == len(names) and not reading.by_column,
+        columns[ids[0]] if ids else None,
+    )
 
 
-def _chosen(
-    cells: Cells, columns: list[int], named: list[int], reading: Reading, answers: Array | None
-) -> list[int]:
-    """The columns to learn from, by their content. Those `named` are categories."""
-    sheet, names, path = cells.sheet, cells.sheet.header.cells, cells.sheet.table.path
-    empty = {k for k, v in zip(cells.numeric, cells.values.T, strict=True) if np.isnan(v).all()}
-    empty |= {k for k in named if not _words(cells.text[k])}
-    textual = [k for k in columns if k in cells.text and k not in named]
-    unused = empty | {k for k in textual if not _is_category(cells, k, reading)}
-    if shown := [names[k] for k in columns if k in unused and names[k]]:
-        log.warning(
-            f"{path}: left out the columns of words, dates or nothing: {examples(shown, 20)}. "
-            "`categories` makes inputs of words."
-        )
-    columns = [k for k in columns if k not in unused]
-    if answers is not None and not reading.input_columns:
-        # Words are judged by the order in which they first appear.
-        worded = [k for k in columns if k in cells.text and answers.ndim == 1]
-        codes = np.array([first_seen(cells.text[k]) for k in worded]).reshape(-1, len(answers)).T
-        for some, values in (cells.numeric, cells.values), (worded, codes):
-            found = {some[k]: why for k, why in giveaways(values, answers).items()}
-            _left_out(sheet, {k: found[k] for k in columns if k in found})
-            columns = [k for k in columns if k not in found]
-            kept = set(columns)
-            inputs = {at: names[k] for at, k in enumerate(some) if k in kept}
-            hint_at_giveaways(values, answers, inputs, path)
-    if not columns:
+def _check_totals(columns: Sequence[Column]) -> None:
+    for column in columns:
+        last = column.words[column.values[-1]] if column.words else None
+        if last and _TOTALS.fullmatch(key(last)) and column.among([last]).sum() == 1:
+            row = column.rows[-1]
+            raise DataError(f"{column.path}, row {row}: it is a row of totals. Remove it.")
+        if last or (last is None and not np.isnan(column.values[-1])):
+            return
+
+
+def _joined(ours: Roles, theirs: Roles, sheet: Sheet) -> Roles:
+    """Labels go by their order, so a column of both files, such as an id, must agree."""
+    labels, count = theirs.labels[0], len(ours.others[0] if ours.others else theirs.labels[0])
+    if len(labels) != count:
         raise DataError(
-            f"{path} has no column of numbers to learn from. Add one, or name the inputs with "
-            "`input_columns` or `categories`."
+            f"{labels.path} has {len(labels):,} labels, and {sheet.path} has {count:,} rows. "
+            "It must have one for each."
         )
-    for k in (k for k in columns if not names[k]):
-        raise sheet.error(sheet.header.number, k, "the column has no name. Give it one.")
-    return find_names([names[k] for k in columns], names, path)
-
-
-def _with_inputs(schema: Schema, cells: Cells, columns: list[int]) -> Schema:
-    names, path = cells.sheet.header.cells, cells.sheet.table.path
-    words = {names[k]: _words(cells.text[k]) for k in columns if k in cells.text}
-    for name in words:
-        if pair := next(spelled_alike(words[name]), None):
-            log.warning(
-                f"{path}: {name!r} has the categories {examples(pair)}. "
-                "Spell them alike if they are one."
+    named = {key(c.name): c for c in ours.others if not c.name.startswith("column ")}
+    for column in [c for c in theirs.others if key(c.name) in named][:1]:
+        one, other = named[key(column.name)].texts().tolist(), column.texts().tolist()
+        if one != other and sorted(one) == sorted(other):
+            raise DataError(
+                f"{labels.path} and {sheet.path} have their rows in different orders, by the "
+                f"column {column.name!r}. Sort them alike."
             )
-    inputs = one_hot_names([names[k] for k in columns], words)
-    if len(set(inputs)) < len(inputs):
-        raise DataError(f"{path} has a column named as a category, with =. Rename it.")
-    return replace(schema, columns=inputs, categories=words, header=tuple(names))
+    keyed = {**ours.keyed, **theirs.keyed}
+    return replace(theirs, keyed=keyed, others=[*theirs.others, *ours.others])
 
 
-def _matrix(cells: Cells, columns: list[int], schema: Schema) -> Array:
-    path, count = cells.sheet.table.path, len(cells.rows)
-    if columns == cells.numeric[: len(columns)]:
-        return cells.values[:, : len(columns)]
-    check_count(path, count * len(schema.columns))
-    inputs = dict(zip(cells.numeric, cells.values.T, strict=True))
-    for k, name in zip(columns, schema.sources, strict=True):
-        if k not in inputs:
-            inputs[k] = one_hot(cells.text[k], schema.categories[name], name, path)
-    return np.column_stack([inputs[k] for k in columns])
+def as_dataset(
+    train: Examples, test: Callable[[Reading], Examples] | None, about: Callable[..., Dataset]
+) -> Dataset:
+    """`test` reads the data's own test set, and `about` knows its name and checksums."""
+    reading, answers = train.reading, checked_answers(train.roles, train.reading)
+    answered = answers.schema(train.schema.kind, reading)
+    made: dict[Schema, Dataset] = {}
+    said: set[str] = set()
+
+    def inferred(index: Array, judged: Answers | None = answers) -> Dataset:
+        schema, notes = train.inferred(index, judged)
+        label = schema.label if schema.header and schema.label not in answered.targets else ""
+        schema = replace(schema, classes=answered.classes, targets=answered.targets, label=label)
+        for note in notes if judged or reading.like else ():
+            if note not in said:
+                said.add(note)
+                log.warning(f"{reading.dataset}: {note}")
+        if schema not in made:
+            rows = answers.rows(schema, train.inputs(schema))
+            made[schema] = about(
+                train=rows,
+                test=test and partial(_test_rows, test, reading, rows),
+                clues=partial(find_clues, train.roles, set(schema.sources)),
+                inferred=None if reading.like else inferred,
+                dropped_rows=len(answers) - len(rows),
+            )
+        return made[schema]
+
+    # Until the rows are split, no label may decide anything.
+    return inferred(np.arange(len(answers)), None)
 
 
-def _read(
-    table: Table, reading: Reading, labelled: bool, outside: Labels | None
-) -> tuple[Array, Schema, Answers | None]:
-    header = find_header(table, reading)
-    names, labels = name_columns(table, header, reading, labelled)
-    sheet = Sheet(table, Row(header.number, names))
-    roles = Roles.of(sheet, labels, reading) if labelled else Roles([], [], [], False)
-    columns = _candidates(sheet, reading, {*labels, *roles.numeric, *roles.text})
-    if like := reading.named:
-        named = find_names(list(like.categories), names, table.path)
-    else:
-        wanted = reading.categories if isinstance(reading.categories, tuple) else ()
-        named = [k for k in set(find_columns(wanted, names, table.path)) if k in columns]
-    numeric = [k for k in columns if k not in named]
-    cells = read_cells(
-        sheet, numeric + roles.numeric, named + roles.text, () if like else {*numeric}
-    )
-    # Among classes, the label gives such a row away.
-    if (reading.regression or not labelled) and _TOTALS.fullmatch(key("".join(cells.last[:1]))):
-        raise DataError(f"{table.path}, row {cells.rows[-1]}: it is a row of totals. Remove it.")
-    answers = outside(len(cells.rows)) if outside else None
-    if labelled:
-        answers = roles.answers(cells, reading)
-    schema = answers.schema("table", reading) if answers else Schema("table")
-    if like:
-        schema = replace(like, classes=schema.classes, targets=schema.targets, kind="table")
-    else:
-        judged = answers.positions(schema) if answers and not reading.like else None
-        columns = _chosen(cells, columns, named, reading, judged)
-        label = names[labels[0]] if labelled and not schema.targets else ""
-        schema = _with_inputs(replace(schema, label=label), cells, columns)
-    return _matrix(cells, columns, schema), schema, answers
-
-
-def table_rows(table: Table, reading: Reading, outside: Labels | None = None) -> Rows:
-    """The labels are a column of the table, unless they come from `outside`."""
-    values, schema, answers = _read(table, reading, outside is None, outside)
-    assert answers is not None
-    return answers.rows(schema, values)
-
-
-def table_inputs(table: Table, like: Schema) -> Array:
-    return _read(table, Reading(str(table.path), like=like), False, None)[0]
+def _test_rows(test: Callable[[Reading], Examples], reading: Reading, train: Rows) -> Rows:
+    schema = train.schema
+    how = replace(reading, like=schema, weight_column=None, for_test=True)
+    examples = test(how)
+    answers = checked_answers(examples.roles, how)
+    if reading.new_classes == "errors":
+        schema = replace(
+            schema, classes=schema.classes.joined(answers.schema(schema.kind, how).classes)
+        )
+    rows = answers.rows(schema, examples.inputs(schema))
+    if rows.inputs != train.inputs:
+        raise DataError(
+            f"{reading.dataset}: the training rows have {train.inputs} columns, and the test rows "
+            f"{rows.inputs}. They must have the same."
+        )
+    return rows

@@ -50,7 +50,7 @@ def test_test_arrays_are_the_test_set(npz):
     assert (test.read().tolist(), test.labels.tolist()) == ([(X[0] * 2).tolist()], [2])
     for arrays, message in [
         ({"X_test": X[:1], "y_test": [9]}, "test labels that no training row has: '9'"),
-        ({"X_test": X[:1, :2], "y_test": [1]}, "'X' has 6 columns, and 'X_test' has 2"),
+        ({"X_test": X[:1, :2], "y_test": [1]}, "6 columns, and the test rows 2"),
         ({"X_test": X}, "needs both"),
     ]:
         with pytest.raises(DataError, match=message):
@@ -68,8 +68,8 @@ def test_variables_can_be_named(npz):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"X": np.where(X == 8, np.inf, X), "y": Y}, "inf in row 2, column 3"),
-        ({"X": X, "y": [0, np.nan, 1, 1]}, "row 2 of 'y' is missing"),
+        ({"X": np.where(X == 8, np.inf, X), "y": Y}, "row 2, column 'column 3': 'inf'"),
+        ({"X": X, "y": [0, np.nan, 1, 1]}, "row 2, column 'y': the label is missing"),
         ({"X": X, "y": Y[:3]}, "3 labels"),
         ({"X": X, "y": X}, "one value a row"),
         ({"X": X * 1j, "y": Y}, "real numbers"),

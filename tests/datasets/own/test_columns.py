@@ -88,7 +88,7 @@ def test_honest_columns_are_kept(written, caplog, name):
 def test_missing_inputs_are_nan_and_dates_are_left_out(written, caplog):
     data = open_own(written(SHELLS))
     np.testing.assert_array_equal(data.train.read().T, [[1, np.nan, np.nan, 4]])
-    assert "'sex', 'when'" in caplog.text
+    assert "'sex' holds words" in caplog.text and "'when' holds dates" in caplog.text
     with pytest.raises(DataError, match="no column of numbers"):
         open_own(written(SHELLS), ignore_columns=("X",))
 
@@ -239,12 +239,12 @@ def test_class_names_come_from_a_map_or_a_file(written, names):
 
 
 def test_a_table_that_is_replaced_while_it_is_read_is_refused(written, monkeypatch):
-    def replacing(*arguments, sound=files.table_rows):
+    def replacing(*arguments, sound=files.read_examples):
         rows = sound(*arguments)
         written("x,label\n9,a\n")
         return rows
 
-    monkeypatch.setattr(files, "table_rows", replacing)
+    monkeypatch.setattr(files, "read_examples", replacing)
     with pytest.raises(DataError, match="changed while it was read"):
         open_own(written("x,label\n1,a\n"))
 
