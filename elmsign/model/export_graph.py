@@ -59,7 +59,9 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         """An operator on this tensor and `others`. Tuples are whole numbers, such as axes."""
         inputs = [self.name, *(self.like(other).name for other in others)]
         name = name or f"t{len(self.graph.nodes)}"
-        self.graph.nodes.append(helper.make_node(kind, inputs, [name], **attributes))
+        self.graph.nodes.append(
+            helper.make_node(kind, inputs, [name], f"{kind}_{name}", **attributes)
+        )
         return Tensor(self.graph, name, self.dtype)
 
     def like(self, value: Any) -> Any:

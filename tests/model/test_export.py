@@ -95,6 +95,32 @@ def test_too_large_a_model_is_refused(cli, monkeypatch):
         export.export(trained(cli, hidden=20)[0], OUT)
 
 
+def test_the_limit_counts_stacked_layers(cli, monkeypatch):
+    monkeypatch.setattr(export, "MOST_BYTES", 10_000)
+    with pytest.raises(UsageError, match="an ONNX file holds 2"):
+        export.export(trained(cli, hidden=5, layers="400,3")[0], OUT)
+
+
+def test_every_node_has_a_name_of_its_own(cli):
+    export.export(trained(cli, hidden=5)[0], "named.onnx")
+    names = [node.name for node in onnx.load("named.onnx").graph.node]
+    assert all(names) and len(set(names)) == len(names)
+
+
+def test_unix_times_go_in_and_out_as_float64():
+    X = 1.7e9 + np.random.default_rng(0).uniform(0, 600, (100, 1))
+    model = elmsign.ELMRegressor(20).fit(X, X[:, 0] + 20 * np.sin(X[:, 0] / 100)).model_
+    (scores,) = session(model).run(None, {"X": X})
+    assert scores[:, 0] == pytest.approx(model.predict(X), abs=0.01)
+
+
+@pytest.mark.parametrize("size", ["64", "0x5", "-3x4", "9x99999", "8x8"])
+def test_a_size_is_checked_and_needs_pictures(cli, size):
+    trained(cli, hidden=5)
+    assert "size" in cli("export", "--out", OUT, "--size", size, code=2).err
+    assert not OUT.exists()
+
+
 @pytest.fixture(scope="module")
 def pictures():
     rng = np.random.default_rng(0)
