@@ -131,20 +131,15 @@ class Nodes:
     draw: Callable[[Drawing], tuple[Array, Array]] | None = _uniform
     keys: tuple[str, ...] = ("hidden", "activation", "weight_scale")
     """The settings that shape such a layer."""
+    by_distance: bool = False
+    """Whether H depends on ‖x − w‖, which a row's gaps add to."""
+    kernel: bool = False
+    """Whether each training row is a node, so that H is the kernel matrix."""
 
     @property
     def direct(self) -> bool:
         """Whether H is X itself."""
         return self.draw is None
-
-    @property
-    def kernel(self) -> bool:
-        """Whether each training row is a node, so that H is the kernel matrix."""
-        return self.draw is _at_each_row
-
-    @property
-    def by_distance(self) -> bool:
-        return self.radial in (_by_distance, _by_kind)
 
     def __call__(self, Z: Array) -> Array:
         assert self.g
@@ -174,14 +169,14 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": Nodes(relu, None, _on_tensors("relu_")),
     "linear": Nodes(np.positive, None, _on_tensors("positive")),
     "raf": Nodes(None, (0, 1), _tensor_angles, radial=_by_angle),
-    "gaussian": Nodes(bounds=(0, 1), radial=_by_distance, draw=_around_rows),
-    "mixed": Nodes(radial=_by_kind, draw=_of_three_kinds),
+    "gaussian": Nodes(bounds=(0, 1), radial=_by_distance, draw=_around_rows, by_distance=True),
+    "mixed": Nodes(radial=_by_kind, draw=_of_three_kinds, by_distance=True),
 }
 """What `activation` may name. A plain elementwise function will do."""
 
 DIRECT = "none"
 _OTHER_NODES = {
-    "rbf": Nodes(radial=_by_distance, draw=_at_each_row, keys=()),
+    "rbf": Nodes(radial=_by_distance, draw=_at_each_row, keys=(), by_distance=True, kernel=True),
     DIRECT: Nodes(bounds=(0, 1), draw=None, keys=()),
 }
 
@@ -215,7 +210,7 @@ class Layer:
     def width(self) -> int:
         return len(self.b)
 
-    @cached_property
+    @property
     def nodes(self) -> Nodes:
         known = (
             nodes_named(self.activation) if not self.g or self.activation in ACTIVATIONS else None

@@ -1,7 +1,8 @@
 """The ELM family. Every primal method solves β = (HᵀAH + P)⁻¹ HᵀAT, and names its P and A."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +13,39 @@ GOLDEN = 0.618
 
 
 @dataclass(frozen=True)
+class Tunable:
+    """A parameter that is a number from 0, or `auto`. Configs and estimators get it from here."""
+
+    default: float
+    meaning: str
+    most: float | None = None
+    steps: tuple[float, ...] = ()
+    """The values that `auto` tries. Without any, it tries powers of ten."""
+
+
+def tunable(default: float, meaning: str, **limits: Any) -> Any:
+    return field(default=default, metadata={"is": Tunable(default, meaning, **limits)})
+
+
+@dataclass(frozen=True)
 class Parameters:
     """The penalty's parameters: the only settings that can change without a new pass."""
 
     C: float = 1.0
-    eta: float = 0.5
-    graph_weight: float = 1.0
+    eta: float = tunable(
+        0.5,
+        "From 0 to 1. In both IELM forms, the between-class scatter counts by 1 − eta.",
+        most=1,
+        steps=(0.0, 0.25, 0.5, 0.75, 1.0),
+    )
+    graph_weight: float = tunable(
+        1.0, 'The weight of the graph\'s term in "gelm" and "semi-supervised".'
+    )
     ridge: float = 0.0
+
+
+PENALTY_KEYS = tuple(f.name for f in fields(Parameters))
+TUNABLES: dict[str, Tunable] = {f.name: f.metadata["is"] for f in fields(Parameters) if f.metadata}
 
 
 def elm(s: Statistics, p: Parameters) -> float:
@@ -70,6 +97,8 @@ class Method:
     needs_graph: bool = False
     """Whether the penalty reads `graph`, which unlabelled rows take part in."""
     prunes: bool = False
+    needs_classes: bool = False
+    """Whether the penalty reads moments by class. Then a regression is refused before its pass."""
 
     @property
     def plain(self) -> bool:
@@ -77,17 +106,24 @@ class Method:
         return self.penalty is elm
 
     @property
-    def needs_classes(self) -> bool:
-        return self.penalty in (mcvelm, gelm, ielm, ielm_projected)
+    def weighted(self) -> bool:
+        return "weighting" in self.keys
+
+    @property
+    def needs_all_rows(self) -> bool:
+        """Whether new rows would change what the old ones added: weights, ranks or a graph."""
+        return self.weighted or self.prunes or self.needs_graph
 
 
 METHODS: dict[str, Method] = {
     "elm": Method(elm),
     "weighted": Method(elm, ("C", "weighting")),
-    "mcvelm": Method(mcvelm, ("C", "ridge")),
-    "gelm": Method(gelm, ("C", "graph_weight")),
-    "ielm": Method(ielm, ("C", "eta", "ridge"), needs_inputs=True),
-    "ielm-projected": Method(ielm_projected, ("C", "eta", "ridge"), needs_inputs=True),
+    "mcvelm": Method(mcvelm, ("C", "ridge"), needs_classes=True),
+    "gelm": Method(gelm, ("C", "graph_weight"), needs_classes=True),
+    "ielm": Method(ielm, ("C", "eta", "ridge"), needs_inputs=True, needs_classes=True),
+    "ielm-projected": Method(
+        ielm_projected, ("C", "eta", "ridge"), needs_inputs=True, needs_classes=True
+    ),
     "raf": Method(elm, layer="raf"),
     "kernel": Method(elm, ("C", "gamma"), layer="rbf"),
     "pruned": Method(elm, prunes=True),

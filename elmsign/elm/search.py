@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from elmsign.arrays import Array
-from elmsign.elm.methods import Method, Parameters
-from elmsign.elm.solvers import targets
+from elmsign.elm.goals import CLASSES, Goal
+from elmsign.elm.methods import TUNABLES, Method, Parameters
 from elmsign.elm.statistics import Statistics
 from elmsign.errors import SingularError
 
@@ -18,9 +18,23 @@ DEFAULT_RIDGE = 1e-6
 """As a share of the mean diagonal of HᵀH."""
 FIRST_PENALTY = 0.1
 """The walk starts where the penalty's diagonal is this share of the scatter's."""
-MOST_DECADES = 8
+MOST_DECADES = 16
 MOST_ROUNDS = 3
-ETAS = (0.0, 0.25, 0.5, 0.75, 1.0)
+NEAR = 100
+"""As a factor between two values of C."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Values that `auto` tried, and how they did on the held-out rows."""
+
+    values: Mapping[str, float]
+    error: float | None
+    """The share of wrong answers, where there are classes."""
+    squared_error: float
+
+    def flat(self) -> dict[str, float | None]:
+        return {**self.values, "error": self.error, "squared_error": self.squared_error}
 
 
 @dataclass(frozen=True)
@@ -33,8 +47,8 @@ class Request:
     @property
     def free(self) -> list[str]:
         # The ridge goes first, since the others hardly matter while it is far too small.
-        order = ("ridge", "C", "graph_weight", "eta")
-        return [name for name in order if self.values.get(name) == "auto"]
+        names = [name for name, value in self.values.items() if value == "auto"]
+        return sorted(names, key=lambda name: (name != "ridge", bool(_ladder(name))))
 
     def given(self, s: Statistics | None = None) -> Parameters:
         fixed = {k: float(v) for k, v in self.values.items() if v not in (None, "auto")}
@@ -60,9 +74,13 @@ def _decade(value: float) -> float:
     return float(f"1e{round(math.log10(value))}")
 
 
+def _ladder(name: str) -> tuple[float, ...]:
+    return TUNABLES[name].steps if name in TUNABLES else ()
+
+
 def _steps(name: str, value: float, direction: int) -> Iterator[float]:
-    if name == "eta":
-        return (eta for eta in ETAS[::direction] if (eta - value) * direction > 0)
+    if ladder := _ladder(name):
+        return (step for step in ladder[::direction] if (step - value) * direction > 0)
     return (_decade(value * 10.0 ** (direction * k)) for k in range(1, MOST_DECADES + 1))
 
 
@@ -70,18 +88,17 @@ def choose(
     start: Parameters,
     free: Sequence[str],
     outputs: Callable[[Parameters], Array],
-    labels: Array,
+    y: Array,
     weights: Array,
     patience: int,
-    note: Callable[[Parameters, float, float], None] = lambda *_: None,
+    note: Callable[[Trial], None] = lambda _: None,
+    goal: Goal = CLASSES,
 ) -> tuple[Parameters, Array]:
     """Walk each free parameter while the held-out errors fall; squared error breaks ties.
 
     A direction is given up after `patience` steps without gain. Returns the best parameters and
-    their `outputs`, (n, M), for the held-out rows with these labels and weights. `note` is told
-    each trial's share of errors and mean squared error.
+    their `outputs`, (n, M), for the held-out rows with this y and these weights.
     """
-
     leader: dict[tuple[float, float], Array] = {}
 
     @cache
@@ -90,11 +107,13 @@ def choose(
             Y = outputs(p)
         except SingularError:
             return math.inf, math.inf
-        errors = weights @ (Y.argmax(axis=1) != labels) if labels.ndim == 1 else 0
-        squares = weights @ ((Y - targets(labels, Y.shape[1])) ** 2).sum(axis=1)
+        error = goal.error(Y, y, weights)
+        squares = weights @ ((Y - goal.T(y, Y.shape[1])) ** 2).sum(axis=1)
         # Rounded, so that noise in the last digits does not lead the walk along a plateau.
-        loss = float(f"{errors:.9g}"), float(f"{squares:.5g}")
-        note(p, errors / weights.sum(), squares / weights.sum() / Y.shape[1])
+        loss = float(f"{error or 0:.9g}"), float(f"{squares:.5g}")
+        if free:
+            values = {name: getattr(p, name) for name in free}
+            note(Trial(values, error, float(squares / weights.sum() / Y.shape[1])))
         if not leader or loss < min(leader):  # with many classes, outputs are too large to keep all
             leader.clear()
             leader[loss] = Y
@@ -121,6 +140,23 @@ def choose(
             best = walk(best, name)
     Y = leader.get(trial(best))
     return best, outputs(best) if Y is None else Y
+
+
+def lower_C(p: Parameters) -> Parameters:
+    return replace(p, C=_decade(p.C / 10))
+
+
+def near_singular(
+    start: Parameters, best: Parameters, outputs: Callable[[Parameters], Array]
+) -> bool:
+    """Whether rounding may have ended the walk. It raises the error before it ruins the system."""
+    if best.C < NEAR * start.C:  # the penalty is still far above any rounding
+        return False
+    try:
+        outputs(replace(best, C=NEAR * best.C))
+    except SingularError:
+        return True
+    return False
 
 
 def temperature(Y: Array, labels: Array) -> float:

@@ -9,6 +9,7 @@ import scipy.linalg
 from scipy.linalg import lapack
 
 from elmsign.arrays import Array
+from elmsign.elm.goals import CLASSES
 from elmsign.elm.methods import Method, Parameters
 from elmsign.elm.readout import Readout
 from elmsign.elm.statistics import Moments, Statistics
@@ -17,11 +18,7 @@ from elmsign.errors import SingularError
 from elmsign.machine import using_threads
 
 EPSILON = np.finfo(np.float64).eps
-
-
-def targets(y: Array, classes: int) -> Array:
-    """T, (N, M): +1 for the true class and −1 elsewhere. A regression's y is T already."""
-    return y if y.ndim == 2 else np.where(y[:, None] == np.arange(classes), 1.0, -1.0)
+targets = CLASSES.T
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from elmsign.elm.hidden import Layer, no_layer
 from elmsign.engines.base import Sums
 from elmsign.engines.choice import Engine
 from elmsign.engines.cholesky import product, square
+from elmsign.errors import UsageError
 
 
 class Moments:
@@ -20,8 +21,16 @@ class Moments:
 
     def __init__(self, sums: Sums, centred: bool = False, outputs: int | None = None) -> None:
         self.sums, self.centred, self._outputs = sums, centred, outputs
-        self.counts = sums.counts
         self.rows = float(sums.counts.sum())
+
+    @property
+    def counts(self) -> Array:
+        """The weight of each class. Every moment by class starts from it."""
+        if self._outputs not in (None, len(self.sums.counts)):
+            raise UsageError(
+                "This `method` works with classes, and a regression has none. Use `method: elm`."
+            )
+        return self.sums.counts
 
     @cached_property
     def mean(self) -> Array:
@@ -42,12 +51,13 @@ class Moments:
     @property
     def target_sums(self) -> Array:
         """1ᵀT, where T is +1 for the true class and −1 elsewhere."""
-        return (2 * self.counts - self.rows)[: self._outputs]
+        return (2 * self.sums.counts - self.rows)[: self._outputs]
 
     @property
     def centred_cross(self) -> Array:
         """(Z − u)ᵀT."""
-        return 2 * (self.sums.class_sums - np.outer(self.counts, self.mean))[: self._outputs].T
+        centred = self.sums.class_sums - np.outer(self.sums.counts, self.mean)
+        return 2 * centred[: self._outputs].T
 
     @property
     def cross(self) -> Array:
@@ -116,7 +126,8 @@ class Statistics:
     ) -> None:
         self.graph = graph
         """HᵀLH, for a method that asks for it. It ties rows together, so it does not add up."""
-        self.layer, self._outputs, classes = layer, outputs, outputs + regression
+        self.layer, self._outputs, self._in_shares = layer, outputs, regression
+        classes = outputs + regression
         self._sums = {"H": engine.sums(layer, classes)}
         if with_inputs:
             self._sums["X"] = Engine().sums(no_layer(len(self.W)), classes)
@@ -126,7 +137,7 @@ class Statistics:
         # Features that serve as H themselves are centred, which gives the outputs a free bias.
         self.H = Moments(self._sums["H"], self.layer.W is None, self._outputs)
         if "X" in self._sums:
-            self.X = Moments(self._sums["X"])
+            self.X = Moments(self._sums["X"], False, self._outputs)
             self.XW = Projected(self.X, self.W)
 
     @cached_property
@@ -139,7 +150,7 @@ class Statistics:
 
     def add(self, X: Array, y: Array, weights: Array | None = None) -> None:
         """Add rows with their class positions, or with a regression's T."""
-        if y.ndim == 2:
+        if self._in_shares:
             y = np.column_stack([shares := (y + 1) / 2, 1 - shares.sum(axis=1)])
         for sums in self._sums.values():
             sums.add(X, y, weights)

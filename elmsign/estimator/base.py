@@ -5,8 +5,8 @@ also stands in where an estimator was pickled before the parameter existed.
 """
 
 import inspect
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, field, make_dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -14,15 +14,17 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from elmsign.arrays import Array, Arrays
-from elmsign.datasets.rows import Schema, rows_of
+from elmsign.datasets.rows import Rows, Schema, rows_of
+from elmsign.elm.methods import TUNABLES
 from elmsign.elm.statistics import Statistics
 from elmsign.engines.choice import Engine
 from elmsign.errors import UsageError
 from elmsign.estimator.rows import Dense, Sample
 from elmsign.fit import Earlier, Settings, fit, rules
+from elmsign.fit.feed import Feed
 from elmsign.fit.plan import plan_fit
 from elmsign.machine import using_threads
-from elmsign.model.member import Member
+from elmsign.model import Model
 
 
 @dataclass(eq=False, repr=False)
@@ -92,13 +94,34 @@ class Base(BaseEstimator):
 _HEADING = "Parameters\n----------\n"
 
 
+if TYPE_CHECKING:
+    _Tuned = Base
+else:
+    _WORDS = [f'{name} : float or "auto"\n    {t.meaning}' for name, t in TUNABLES.items()]
+    _Tuned = make_dataclass(
+        "_Tuned",
+        [(name, float | str, field(default=t.default)) for name, t in TUNABLES.items()],
+        bases=(Base,),
+        namespace={"__doc__": f"The penalties' parameters.\n\n{_HEADING}" + "\n".join(_WORDS)},
+        eq=False,
+        repr=False,
+        kw_only=True,
+    )
+
+
+def method_of(estimator: "Learner") -> Settings:
+    """Its method and solver alone, whatever its other parameters are."""
+    keys = {"method": estimator.method, "solver": estimator.solver}
+    return Settings.typed(keys, type(estimator).__name__)
+
+
 def learns_online(estimator: "Learner") -> bool:
-    batch_only = "weighted", "kernel", "pruned", "semi-supervised"
-    return estimator.method not in batch_only and estimator.solver != "dual"
+    c = method_of(estimator)
+    return not (c.formula.needs_all_rows or c.dual_only)
 
 
 @dataclass(eq=False, repr=False)
-class Learner(Base):
+class Learner(_Tuned):
     """What the classifier and the regressor share.
 
     Parameters
@@ -140,7 +163,7 @@ class Learner(Base):
             chosen = {k: v for k, v in self.parameters_.items() if getattr(settings, k) == "auto"}
             settings, earlier = settings.changed(**chosen), self._earlier()
         X, y, weights, groups = sample
-        rows = replace(rows_of(schema, Dense(X), y, groups), weights=weights)
+        rows = _rows(schema, X, y, weights, groups)
         plan = plan_fit(rows, settings, calibrate=calibrate, earlier=earlier)
         plan.check_machine()
         keeps = learns_online(self) and plan.engine.precision != "int8"
@@ -151,11 +174,12 @@ class Learner(Base):
         self.parameters_: dict[str, float] = fitted.parameters[0]
         self._state: Arrays | None = fitted.state
         # The dual solver forms no statistics. Its few rows stand in, until partial_fit needs them.
-        self._unsummed = (plan.engine, X.copy(), y.copy(), weights) if keeps and plan.dual else None
+        engine = replace(plan.engine, precision=fitted.model.members[0].encoder.dtype)
+        self._unsummed = (engine, X.copy(), y.copy(), weights) if keeps and plan.dual else None
 
     def _earlier(self) -> Earlier:
         if self._unsummed:
-            self._state = _statistics(self.model_.members[0], *self._unsummed)
+            self._state = _statistics(self.model_, *self._unsummed)
         if self._state is None:
             raise UsageError("An int8 fit keeps no statistics. Begin with partial_fit.")
         return Earlier(self.model_, self._state)
@@ -167,9 +191,13 @@ class Learner(Base):
             return self.model_.outputs(Dense(X).__getitem__, X.shape[0])
 
 
-def _statistics(m: Member, engine: Engine, X: Any, y: Array, weights: Any = None) -> Arrays:
-    statistics = Statistics(m.layer, len(m.readout.bias), engine, False, y.ndim == 2)
-    statistics.add(
-        m.encoder(Dense(X)[:]), m.encoder.targets(y) if m.encoder.targets else y, weights
-    )
+def _rows(schema: Schema, X: Any, y: Array, weights: Any, groups: Any = None) -> Rows:
+    return replace(rows_of(schema, Dense(X), y, groups), weights=weights)
+
+
+def _statistics(model: Model, engine: Engine, X: Any, y: Array, weights: Any = None) -> Arrays:
+    (m,), schema = model.members, model.schema
+    feed = replace(Feed.plain(_rows(schema, X, y, weights), m.encoder), weights=weights)
+    statistics = Statistics(m.layer, schema.outputs, engine, False, feed.goal.in_shares)
+    statistics.add(*feed.chunk(np.arange(len(y))))
     return statistics.state()

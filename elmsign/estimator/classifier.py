@@ -1,5 +1,7 @@
 """The ELM as a scikit-learn classifier."""
 
+import warnings
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self, cast
 
@@ -17,11 +19,12 @@ from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Schema
 from elmsign.elm.methods import class_weights
 from elmsign.errors import UsageError
-from elmsign.estimator.base import Learner, learns_online
+from elmsign.estimator.base import Learner, learns_online, method_of
 from elmsign.estimator.regressor import numbers
 from elmsign.estimator.rows import Sample, sample_of
 from elmsign.fit import Settings
 from elmsign.fit.unlabelled import UNLABELLED
+from elmsign.progress import listed
 
 UNCALIBRATED = 0.5
 """The temperature where no rows were held out."""
@@ -42,10 +45,6 @@ class ELMClassifier(ClassifierMixin, Learner):
         "elm", "weighted", "mcvelm", "gelm", "ielm", "ielm-projected", "raf", "kernel", "pruned",
         "semi-supervised", or a name that you added to `elmsign.METHODS`. With "semi-supervised",
         the label −1 marks a row without a label.
-    eta : float or "auto"
-        From 0 to 1. In both IELM forms, the between-class scatter counts by 1 − eta.
-    graph_weight : float or "auto"
-        The weight of the graph's term in "gelm" and "semi-supervised".
     ridge : float, "auto" or None
         Added to the diagonal in "mcvelm" and both IELM forms. None is 10⁻⁶ of its mean.
     weighting : "inverse", "golden" or "none"
@@ -65,8 +64,6 @@ class ELMClassifier(ClassifierMixin, Learner):
     """
 
     _: KW_ONLY
-    eta: float | str = 0.5
-    graph_weight: float | str = 1.0
     ridge: float | str | None = None
     weighting: str = "inverse"
     neighbours: int = 10
@@ -80,8 +77,10 @@ class ELMClassifier(ClassifierMixin, Learner):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        classless = self.method in ("elm", "raf", "kernel", "pruned") and self.precision != "int8"
-        tags.classifier_tags.multi_label = classless
+        with suppress(UsageError):  # a wrong method is for `fit` to name
+            c = method_of(self)
+            classless = not (c.weighted or c.formula.needs_classes)
+            tags.classifier_tags.multi_label = classless and self.precision != "int8"
         return tags
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
@@ -120,23 +119,34 @@ class ELMClassifier(ClassifierMixin, Learner):
     def _add(self, X: Any, y: Any, weights: Any, groups: Any, classes: Any, more: Any) -> Self:
         X, y = self._checked(X, y, multi_output=True, reset=not more)
         several = is_multilabel(y := y.toarray() if sparse.issparse(y) else y)
-        before = self.model_.schema.targets if more else None
-        if before is not None and len(before) != (y.shape[1] if several else 0):
+        columns = len(self._met) if more and self._marks is not None else 0
+        if more and columns != (y.shape[1] if several else 0):
             raise UsageError("y must have as many columns as it had for the earlier rows.")
         sample = sample_of(X, y if several else column_or_1d(y, warn=True), weights, groups)
         if several:
-            met, marks = (
-                np.arange(y.shape[1]),
-                np.array([min(y.min(), 0), max(y.max(), 1)], y.dtype),
-            )
-            sample = self._weighed(sample, np.ones(len(sample.y), bool))
-            self._learn(numbers(len(met)), sample._replace(y=2.0 * (sample.y > 0) - 1), more, False)
+            marks = np.array([min(y.min(), 0), max(y.max(), 1)], y.dtype)
+            met = self._learn_labels(sample, more)
         else:
             met, marks = self._learn_classes(sample, classes, more), None
         # The model's outputs are in the order in which the classes were met.
         self._met: Array = met
         self.classes_, self._marks = np.sort(met), marks
         return self
+
+    def _learn_labels(self, sample: Sample, more: bool | None) -> Array:
+        """Several a row: each is a number to learn, +1 or −1."""
+        if not more and ((sample.y > 0).sum(axis=1) == 1).all():
+            warnings.warn(
+                "Each row of y has exactly one label, yet a matrix is fitted as several labels a "
+                "row, so a prediction may have none or two. For one-hot classes, pass "
+                "y.argmax(axis=1).",
+                stacklevel=4,
+            )
+        if self.class_weight is not None:
+            sample = sample.weighed(compute_sample_weight(self.class_weight, sample.y))
+        count = sample.y.shape[1]
+        self._learn(numbers(count), sample._replace(y=2.0 * (sample.y > 0) - 1), more, False)
+        return np.arange(count)
 
     def _learn_classes(self, sample: Sample, classes: Any, more: bool | None) -> Array:
         known = self._labelled(sample.y)
@@ -151,7 +161,11 @@ class ELMClassifier(ClassifierMixin, Learner):
         order, labels = np.argsort(met), np.full(len(known), UNLABELLED)
         labels[known] = order[np.searchsorted(met[order], y)]
         schema = Schema("table", Classes(tuple(range(len(met))), tuple(map(str, met))))
-        self._learn(schema, self._weighed(sample, known)._replace(y=labels), more, self.calibrate)
+        numbered = sample._replace(y=labels)
+        if self.class_weight is not None:
+            self._check_class_weight(met.tolist(), more is None)
+            numbered = numbered.weighed(self._factors(sample, known))
+        self._learn(schema, numbered, more, self.calibrate)
         return met
 
     def _labelled(self, y: Array) -> Array:
@@ -160,28 +174,32 @@ class ELMClassifier(ClassifierMixin, Learner):
         hides = self._settings().unlabelled and len(np.unique(y[known])) > 1
         return known if hides else np.ones(len(y), bool)
 
-    def _weighed(self, sample: Sample, known: Array) -> Sample:
-        if self.class_weight is None:
-            return sample
-        weights = np.ones(len(known)) if sample.weights is None else sample.weights.copy()
-        y, c = sample.y[known], super()._settings()
-        if y.ndim == 2 or not (
-            self.class_weight == "balanced" or isinstance(self.class_weight, dict)
-        ):
-            weights *= compute_sample_weight(self.class_weight, y)
-            return sample_of(sample.X, sample.y, weights, sample.groups)
-        labels, places = np.unique(y, return_inverse=True)
-        totals = np.bincount(places, weights[known])
+    def _check_class_weight(self, met: list[Any], no_more_classes: bool) -> None:
+        """As in scikit-learn, a spare key is a slip only while some class has no weight."""
         if self.class_weight == "balanced":
-            factors = totals.mean() / totals
+            return
+        if not isinstance(self.class_weight, dict):
+            raise UsageError('class_weight must be a dict, "balanced" or None.')
+        spare = [key for key in self.class_weight if key not in met]
+        if spare and any(label not in self.class_weight for label in met):
+            text = f"class_weight has {spare[0]!r}, but the classes are {listed(map(repr, met))}."
+            if no_more_classes:
+                raise UsageError(f"{text} Spell it as y does.")
+            warnings.warn(f"{text} If it is still to come, list it in `classes`.", stacklevel=5)
+
+    def _factors(self, sample: Sample, known: Array) -> Array:
+        c, factors = super()._settings(), np.ones(len(known))
+        labels, places = np.unique(sample.y[known], return_inverse=True)
+        totals = np.bincount(places, None if sample.weights is None else sample.weights[known])
+        if self.class_weight == "balanced":
+            given = totals.mean() / totals
         else:
-            factors = np.array([self.class_weight.get(label, 1) for label in labels.tolist()])
-        weights[known] *= (factors * class_weights(totals, c.weighting if c.weighted else "none"))[
-            places
-        ]
-        return sample_of(sample.X, sample.y, weights, sample.groups)
+            given = np.array([self.class_weight.get(label, 1) for label in labels.tolist()])
+        own = class_weights(totals, c.weighting if c.weighted else "none")
+        factors[known] = (given * own)[places]
+        return factors
 
     def _settings(self, **fixed: Any) -> Settings:
-        """A method's own weighting would undo `class_weight`, so `_weighed` applies both."""
+        """A method's own weighting would undo `class_weight`, so `_factors` has both."""
         c = super()._settings(**fixed)
         return c.changed(weighting="none") if c.weighted and self.class_weight is not None else c

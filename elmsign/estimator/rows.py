@@ -39,6 +39,10 @@ class Sample(NamedTuple):
     def take(self, which: Array) -> "Sample":
         return Sample._make(None if part is None else part[which] for part in self)
 
+    def weighed(self, factors: Array) -> "Sample":
+        weights = factors if self.weights is None else factors * self.weights
+        return sample_of(self.X, self.y, weights, self.groups)
+
     def merged(self) -> "Sample":
         """Each distinct row once, with the weight of all its copies, in an order of their own.
 
@@ -46,9 +50,8 @@ class Sample(NamedTuple):
         rows out. Copies on both sides of that split would call for too large a C.
         """
         X, y, weights, groups = self
-        if weights is None and len(np.unique(np.asarray(X.sum(axis=1)))) > (1 - FEW_COPIES) * len(
-            y
-        ):
+        enough = (1 - FEW_COPIES) * len(y) if weights is None else np.inf
+        if len(np.unique(np.asarray(X.sum(axis=1)))) > enough:
             return self
         rest = np.column_stack([y] if groups is None else [y, groups])
         digests = [
@@ -57,7 +60,7 @@ class Sample(NamedTuple):
             for row in np.ascontiguousarray(np.c_[Dense(X)[chunk], rest[chunk]], float)
         ]
         _, first, places = np.unique(digests, return_index=True, return_inverse=True)
-        if weights is None and len(first) > (1 - FEW_COPIES) * len(y):
+        if len(first) > enough:
             return self
         return self.take(first)._replace(weights=1.0 * np.bincount(places, weights))
 
@@ -65,7 +68,13 @@ class Sample(NamedTuple):
 def sample_of(X: Any, y: Array, sample_weight: Any, groups: Any = None) -> Sample:
     """Without the rows of weight 0. Weights that are all 1 are none."""
     check_consistent_length(X, groups)
-    groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    if groups is not None:
+        names, groups = np.unique(groups, return_inverse=True)
+        if any(isinstance(name, float) and name % 1 > 0 for name in names.tolist()):
+            raise UsageError(
+                "The groups hold fractions, as weights do. The third argument of `fit` is "
+                "`groups`: pass weights as sample_weight=..., and groups as whole numbers or text."
+            )
     if sample_weight is None:
         return Sample(X, y, None, groups)
     weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)

@@ -22,7 +22,6 @@ from elmsign.fit.encoding import fit_encoder
 from elmsign.fit.feed import Feed, chunks_of
 from elmsign.fit.fitting import regress
 from elmsign.fit.plan import plan_fit
-from elmsign.fit.unlabelled import graph_term
 from elmsign.machine import using_threads
 from elmsign.model import _pictures
 
@@ -124,7 +123,7 @@ class ELMEmbedding(_Transformer):
             most = min(len(feed), layer.width) - 1
             count = self.n_components
             check_scalar(count, "n_components", (int, np.integer), min_val=1, max_val=most)
-            G, H = graph_term(feed.read(np.arange(len(feed))), layer, c)
+            G, H = feed.graph_term(layer, c)
             self.components_ = smoothest(H, np.eye(len(G)) + self.graph_weight * G, count).T
         self._n_features_out = count
         return self

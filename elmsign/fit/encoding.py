@@ -7,15 +7,16 @@ import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.datasets.rows import Rows
+from elmsign.elm.goals import goal_for
 from elmsign.elm.missing import VALUES_AT_ONCE, fit_gaussian
-from elmsign.elm.wild import tame_limits
+from elmsign.elm.scaling import Scaling, scaling_of
+from elmsign.elm.wild import MARGINS, tame_limits
 from elmsign.errors import DataError
 from elmsign.features import SAMPLE_ROWS, fit_extractor
 from elmsign.features.alignment import Regress
 from elmsign.features.crops import shrunk
 from elmsign.fit.feed import Feed, chunks_of
 from elmsign.fit.plan import LARGE_SIDE, Plan
-from elmsign.fit.scales import scaling_of
 from elmsign.fit.settings import Settings
 from elmsign.fit.stacked import stacked
 from elmsign.machine import in_parallel
@@ -43,14 +44,14 @@ def _telling_rows(rows: Rows, seed: int) -> Array:
 
 
 def _wild_cells(
-    rows: Rows, read: Callable[[Array], Array], names: Sequence[str]
+    rows: Rows, read: Callable[[Array], Array], names: Sequence[str], margin: float = 0.0
 ) -> tuple[Array | None, str]:
     """The limits of the tame values, and the first few cells beyond them."""
     everything, found = np.arange(len(rows)), []
     chunks = np.array_split(
         everything, min(len(rows), 1 + len(rows) * read(everything[:1]).size // VALUES_AT_ONCE)
     )
-    limits = tame_limits(map(read, chunks), len(rows))
+    limits = tame_limits(map(read, chunks), len(rows), margin)
     for chunk in chunks if limits is not None else ():
         X = read(chunk)
         for r, k in np.argwhere(abs(X - np.clip(X, *np.asarray(limits))) > 0):
@@ -63,22 +64,23 @@ def wild_cells(rows: Rows, c: Settings) -> tuple[Array | None, str]:
     """The limits, (2, D), that a fit holds these rows' inputs to, and some cells beyond them."""
     if rows.schema.kind != "table" or c.nodes.direct or c.wild_cells == "keep":
         return None, ""
-    return _wild_cells(rows, rows.read, rows.schema.columns)
+    return _wild_cells(rows, rows.read, rows.schema.columns, MARGINS[c.wild_cells])
 
 
 def _limits(rows: Rows, c: Settings) -> Array | None:
     limits, cells = wild_cells(rows, c)
     if cells:
         log.warning(
-            "Far outside its column, and so counted as the column's nearest other value: %s. "
-            "If that means unknown, empty the cell. If it is true, set `wild_cells: keep`.",
+            "Far outside its column, and so moved to the edge of the other values: %s. If that "
+            "means unknown, name it in `missing_values`. If it is true, set `wild_cells: keep`.",
             cells,
         )
     return limits
 
 
-def _check_targets(rows: Rows, T: Array) -> None:
+def _target_scaling(rows: Rows) -> Scaling:
     """A wild target may be true, so it stays. It will dominate the squared error."""
+    T = np.asarray(rows.targets)
     cells = _wild_cells(rows, T.__getitem__, rows.schema.targets)[1]
     if abs(T).max() > LARGEST_TARGET:
         raise DataError(
@@ -86,6 +88,7 @@ def _check_targets(rows: Rows, T: Array) -> None:
         )
     if cells:
         log.warning("Far outside the other targets: %s. If that is a slip, remove the row.", cells)
+    return scaling_of("standard", T.__getitem__, chunks_of(np.arange(len(T))), rows.weights)
 
 
 def _small_pictures(rows: Rows, which: Array) -> Array:
@@ -111,13 +114,12 @@ def fit_encoder(rows: Rows, plan: Plan, number: int, regress: Regress) -> Encode
     if rows.schema.kind == "table" and not c.nodes.direct:
         limits, values = _limits(rows, c), _telling_rows(rows, seed)
         gaussian = fit_gaussian(values if limits is None else np.clip(values, *limits))
-    chunks = chunks_of(np.arange(len(rows)))
     if c.scale not in ("none", "contrast"):
+        chunks = chunks_of(np.arange(len(rows)))
         raw = Encoder(extractor, None, "float64", gaussian=gaussian, limits=limits)
         scaling = scaling_of(str(c.scale), Feed.plain(rows, raw).read, chunks, rows.weights)
-    if (T := rows.targets) is not None:
-        _check_targets(rows, T)
-    targets = None if T is None else scaling_of("standard", T.__getitem__, chunks, rows.weights)
+    targets = _target_scaling(rows) if goal_for(rows.schema.targets).standardized else None
     dtype = "float64" if plan.engine.precision == "float64" else "float32"
-    encoder = Encoder(extractor, scaling, dtype, targets, gaussian, c.nodes.by_distance, limits)
+    doubts = c.nodes.by_distance and not c.layers
+    encoder = Encoder(extractor, scaling, dtype, targets, gaussian, doubts, limits)
     return stacked(Feed.plain(rows, replace(encoder, contrast=c.scale == "contrast")), c, seed)

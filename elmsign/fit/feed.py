@@ -9,12 +9,15 @@ import numpy as np
 from elmsign.arrays import Array
 from elmsign.datasets.rows import Rows
 from elmsign.datasets.splits import NEVER_HELD, fold_numbers
+from elmsign.elm import graph
+from elmsign.elm.goals import Goal, goal_for
 from elmsign.elm.hidden import Drawing, Layer, draw_layer
 from elmsign.elm.methods import class_weights
 from elmsign.elm.readout import Readout
 from elmsign.engines.integer_products import TOP
 from elmsign.features import plan_jitter
 from elmsign.fit.plan import CHUNK_ROWS, FEW_ROWS, FOLDS, Plan
+from elmsign.fit.settings import Settings
 from elmsign.machine import in_parallel
 from elmsign.model.member import Encoder, Member
 
@@ -40,6 +43,10 @@ class Feed:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def goal(self) -> Goal:
+        return goal_for(self.rows.schema.targets)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -80,9 +87,11 @@ class Feed:
 
     def y(self, which: Array) -> Array:
         """Class positions, or a regression's T."""
-        if self.rows.targets is None or self.encoder.targets is None:
-            return self.rows.labels[which]
-        return self.encoder.targets(self.rows.targets[which])
+        y = self.goal.y(self.rows.labels, self.rows.targets)[which]
+        return self.encoder.targets(y) if self.encoder.targets else y
+
+    def T(self, which: Array) -> Array:
+        return self.goal.T(self.y(which), self.rows.schema.outputs)
 
     def member(self, layer: Layer, readout: Readout) -> Member:
         """The ELM, with a regression's outputs in the targets' own units."""
@@ -113,6 +122,17 @@ class Feed:
     def trial_folds(self) -> list[int]:
         folds = range(FOLDS if len(self) < FEW_ROWS else 1)
         return [fold for fold in folds if len(self.held_out(fold))]
+
+    def graph_term(self, layer: Layer, c: Settings) -> tuple[Array, Array]:
+        """HᵀLH and H, over all rows. Whatever the nodes, the graph goes by expected distances."""
+        doubting = replace(self, encoder=replace(self.encoder, doubts=True))
+        X = doubting.read(np.arange(len(self))).astype(np.float64, copy=False)
+        inputs = layer.width if layer.W is None else len(layer.W)
+        filled, doubt = X[:, :inputs], X[:, inputs:].sum(axis=1)
+        L = graph.laplacian(filled, c.neighbours, c.laplacian == "normalized", doubt)
+        H = layer(X if self.encoder.doubts else filled)
+        H = H - H.mean(axis=0) if layer.W is None else H
+        return graph.roughness(H, L, c.graph_power), H
 
     def portable(self, which: Array) -> Self:
         """These rows alone and in memory, to send to another machine."""

@@ -11,7 +11,6 @@ from elmsign.arrays import Array
 from elmsign.elm.hidden import Layer
 from elmsign.elm.leave_out import batches_of, left_out
 from elmsign.elm.methods import Method, Parameters
-from elmsign.elm.solvers import targets
 from elmsign.elm.statistics import Moments
 from elmsign.fit.feed import Feed
 from elmsign.fit.problems import Dual, Primal, Trials
@@ -41,7 +40,7 @@ class Groups:
 
     @cached_property
     def T(self) -> Array:
-        return targets(self.feed.y(self.rows), self.feed.rows.schema.outputs)
+        return self.feed.T(self.rows)
 
     @cached_property
     def scored(self) -> Array:

@@ -8,7 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from elmsign.datasets.rows import Rows
+from elmsign.elm.goals import goal_for
 from elmsign.elm.graph import AT_ONCE
+from elmsign.elm.methods import PENALTY_KEYS
 from elmsign.engines.base import torch_bytes
 from elmsign.engines.choice import Engine
 from elmsign.errors import DataError, UsageError
@@ -17,7 +19,7 @@ from elmsign.features.crops import shrunk
 from elmsign.fit import rules
 from elmsign.fit.earlier import Earlier
 from elmsign.fit.rounding import SMALL_WORK, survives_rounding
-from elmsign.fit.settings import PENALTY_KEYS, Settings
+from elmsign.fit.settings import Settings
 from elmsign.fit.unlabelled import usable, with_labels
 from elmsign.machine import MIB, free_memory, threads
 
@@ -59,6 +61,16 @@ class Plan:
     graph_rows: int = 0
     """The rows in the graph, labelled or not."""
     largest_group: int = 1
+    continues: bool = False
+
+    @property
+    def may_outgrow_float32(self) -> bool:
+        return self.settings.C == "auto" and self.engine.precision == "float32"
+
+    def in_float64(self) -> "Plan":
+        if self.continues:
+            raise DataError("The kept sums are float32. Train anew with `precision: float64`.")
+        return replace(self, engine=replace(self.engine, precision="float64"))
 
     @property
     def item_bytes(self) -> int:
@@ -206,17 +218,17 @@ def plan_fit(
         precision, too_coarse = "float64" if cheap or too_coarse else precision, False
     if earlier and precision == "int8" and (c.forget or not earlier.integers):
         precision = "float32"
+    if earlier and precision == "float32" and earlier.model.members[0].encoder.dtype == "float64":
+        precision = "float64"
     if earlier and earlier.model.temperature:
         calibrate &= len(rows) >= CALIBRATION_ROWS and len(set(rows.labels.tolist())) >= M
-    calibrates = calibrate and not rows.schema.targets
+    calibrates = calibrate and goal_for(rows.schema.targets).calibrated
     may_be_dual = not (primal or earlier or precision == "int8" or rules.reason(rules.NOT_DUAL, c))
     dual = c.dual_only or (c.solver == "auto" and may_be_dual and N < L)
     engine = Engine(precision, c.device, kind != "table" and c.scale == "none")
-    chooses = any(getattr(c, key) == "auto" for key in PENALTY_KEYS)
-    holds_out = chooses or (calibrates and kind != "hog")
-    plan = Plan(
-        c, N, D, L, dual, engine, holds_out, calibrates, M, _data_bytes(rows, c), too_coarse
-    )
+    holds_out = bool(c.request.free) or (calibrates and kind != "hog")
+    plan = Plan(c, N, D, L, dual, engine, holds_out, calibrates, M, _data_bytes(rows, c))
+    plan = replace(plan, too_coarse=too_coarse, continues=earlier is not None)
     if c.leaves_out:
         sizes = np.unique(rows.groups, return_counts=True)[1]
         if len(sizes) < 2:

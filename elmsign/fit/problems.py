@@ -150,7 +150,7 @@ class Dual:
 
     def __init__(self, feed: Feed, X: Array, layer: Layer, observer: Observer) -> None:
         self.feed, self.layer, classes = feed, layer, feed.rows.schema.outputs
-        self.T = solvers.targets(feed.y(np.arange(len(feed))), classes)
+        self.T = feed.T(np.arange(len(feed)))
         self.weights = feed.weights_of(np.arange(len(feed)))
         self.engine = f"blas-{X.dtype}"
         self.mean, self.target_mean = np.zeros(layer.width), np.zeros(classes)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from elmsign.datasets.rows import Rows
-from elmsign.elm.contrast import unit_contrast
 from elmsign.elm.hidden import Drawing, draw_layer
-from elmsign.fit.scales import scaling_of
+from elmsign.elm.scaling import scaling_of, unit_contrast
 from elmsign.fit.settings import Settings
 
 PROBED_ROWS, PROBED_NODES = 128, 512

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from elmsign.datasets.rows import Kind, Rows
+from elmsign.elm.goals import CLASSES, NUMBERS, Goal, goal_for
 from elmsign.elm.methods import METHODS
 from elmsign.errors import UsageError
 from elmsign.fit.settings import LAYER_KEYS, METHOD_KEYS, PLAIN, Settings
@@ -19,6 +20,12 @@ FEATURES: dict[Kind, tuple[str | None, ...]] = {
 """What each kind of data offers, its usual features first."""
 
 Rule = tuple[Callable[[Settings], object], str]
+
+
+def _needs_random_layer(c: Settings) -> bool:
+    return (
+        bool(c.formula.layer and not c.nodes.kernel) or c.formula.needs_inputs or c.formula.prunes
+    )
 
 
 NOT_INT8: list[Rule] = [
@@ -41,29 +48,25 @@ CONFLICTS: list[Rule] = [
         "`method: {method}` has no primal form. Remove `solver`.",
     ),
     (
-        lambda c: (
-            c.features == "fields"
-            and ((c.nodes.radial and not c.nodes.kernel) or c.formula.needs_inputs)
-        ),
+        lambda c: c.features == "fields" and _needs_random_layer(c),
         "`method: {method}` needs a random layer, and fields have none. Set `features: hog1`.",
+    ),
+    (
+        lambda c: c.features == "fields" and c.layers,
+        "`layers` need a random layer, and fields have none. Set `features: hog1`.",
     ),
     (
         lambda c: c.features == "fields" and c.scale not in (None, "none"),
         "Fields are scaled and centred already. Remove `scale`.",
     ),
     (
-        lambda c: c.online and c.weighted,
-        "New rows would change the weights of old ones, so `method: {method}` cannot learn "
-        "online. Use `method: elm`.",
+        lambda c: c.online and c.formula.needs_all_rows,
+        "New rows would change the weights, the graph or the choice of nodes, so "
+        "`method: {method}` cannot learn online. Use `method: elm`.",
     ),
     (
         lambda c: c.mirror and not c.augment,
         "`mirror` applies to jittered rows. Set `augment` to their number.",
-    ),
-    (
-        lambda c: c.features == "fields" and (c.layers or c.formula.prunes),
-        "`layers` and `method: pruned` need a random layer, and fields have none. "
-        "Set `features: hog1`.",
     ),
     (
         lambda c: c.formula.needs_inputs and c.nodes.by_distance,
@@ -73,11 +76,6 @@ CONFLICTS: list[Rule] = [
     (
         lambda c: c.device != "cpu" and c.nodes.by_distance and not c.nodes.kernel,
         "PyTorch has no version of `activation: {activation}`. Set `device: cpu`.",
-    ),
-    (
-        lambda c: c.online and c.formula.prunes,
-        "`method: pruned` needs all rows to choose its nodes, so it cannot learn online. "
-        "Use `method: elm`.",
     ),
     (
         lambda c: c.validation == "loo" and not c.formula.plain,
@@ -108,6 +106,10 @@ NOT_REGRESSION: list[Rule] = [
         "Use `precision: auto`.",
     ),
 ]
+_GOALS: dict[bool, tuple[Goal, list[Rule]]] = {
+    False: (CLASSES, []),
+    True: (NUMBERS, NOT_REGRESSION),
+}
 
 
 def reason(rules: list[Rule], c: Settings) -> str | None:
@@ -158,10 +160,10 @@ def for_kind(c: S, kind: Kind, name: str = "X", regression: bool = False) -> S:
                 f"`{key}` needs images, and {name} holds vectors. "
                 "Remove it, or use `dataset: gtsrb-images`."
             )
-    if regression and (text := reason(NOT_REGRESSION, c)):
+    features, (goal, refusals) = c.features or offered[0], _GOALS[regression]
+    if text := reason(refusals, c):
         raise UsageError(text)
-    features = c.features or offered[0]
-    scale = "none" if kind != "table" else "length" if regression else "range"
+    scale = goal.scale if kind == "table" else "none"
     if features != "fields" and c.banks != PLAIN.banks:
         raise UsageError("`banks` needs images and `features: fields`. Remove it.")
     return check(c.changed(features=features, scale=c.scale or scale))
@@ -177,8 +179,8 @@ def for_rows(c: S, rows: Rows) -> S:
 
 def precision(c: Settings, rows: Rows) -> str:
     """The precision that runs. A system that may be singular needs float64 sums."""
-    floats = rows.schema.targets or rows.weights is not None or reason(NOT_INT8, c)
-    if c.precision == "int8" or (c.precision == "auto" and not floats):
+    counted = not goal_for(rows.schema.targets).in_shares and rows.weights is None
+    if c.precision == "int8" or (c.precision == "auto" and counted and not reason(NOT_INT8, c)):
         return "int8"
     exact = c.precision == "float64" or c.may_be_singular or c.leaves_out
     return "float64" if exact else "float32"

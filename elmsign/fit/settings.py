@@ -4,7 +4,7 @@ import math
 import re
 import reprlib
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import (
@@ -15,11 +15,13 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    create_model,
 )
 from pydantic import TypeAdapter as Adapter
 
 from elmsign.elm.hidden import ACTIVATIONS, DIRECT, Nodes, nodes_named
-from elmsign.elm.methods import METHODS, Method
+from elmsign.elm.methods import METHODS, PENALTY_KEYS, TUNABLES, Method, Tunable
+from elmsign.elm.search import Request
 from elmsign.errors import UsageError
 from elmsign.features import BANKS, DEFAULT_BANK, MAX_VIEWS
 from elmsign.machine import MIB
@@ -81,7 +83,19 @@ def key(default: Any, expected: str) -> Any:
     return Field(default, description=expected)
 
 
-class Settings(BaseModel):
+def _tunable_key(t: Tunable) -> tuple[Any, Any]:
+    number = Annotated[NotNegative, Field(le=t.most or 1e30)]
+    expected = "auto, or a number from 0" + (f" to {t.most:g}" if t.most else "")
+    return Annotated[Auto | number, WORD], key(t.default, expected)
+
+
+if TYPE_CHECKING:
+    _Tunables = BaseModel
+else:
+    _Tunables = create_model("_Tunables", **{k: _tunable_key(t) for k, t in TUNABLES.items()})
+
+
+class Settings(_Tunables):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     features: Annotated[
@@ -95,7 +109,7 @@ class Settings(BaseModel):
     scale: Annotated[
         Literal["none", "center", "range", "standard", "length", "contrast"] | None, WORD
     ] = key(None, "none, center, range, standard, length or contrast")
-    wild_cells: Annotated[Literal["tame", "keep"], WORD] = key("tame", "tame or keep")
+    wild_cells: Annotated[Literal["tame", "clip", "keep"], WORD] = key("tame", "tame, clip or keep")
 
     method: Annotated[str, _name_in(METHODS)] = key("elm", "the name of a method")
     hidden: Annotated[Count | Literal["input"], WORD] = key(2000, "a whole number from 1, or input")
@@ -104,8 +118,6 @@ class Settings(BaseModel):
     C: Annotated[Auto | Annotated[float, Field(ge=1e-30)], WORD] = key(
         "auto", "auto, a number above 0, or inf"
     )
-    eta: Annotated[Auto | Share, WORD] = key(0.5, "auto, or a number from 0 to 1")
-    graph_weight: Annotated[Auto | NotNegative, WORD] = key(1.0, "auto, or a number from 0")
     ridge: Annotated[Auto | NotNegative | None, WORD, OPTIONAL] = key(
         None, "auto, or a number from 0"
     )
@@ -166,6 +178,11 @@ class Settings(BaseModel):
         return METHODS[self.method]
 
     @property
+    def request(self) -> Request:
+        keys = (key for key in PENALTY_KEYS if key in self.formula.keys)
+        return Request(self.formula, {key: getattr(self, key) for key in keys})
+
+    @property
     def layer(self) -> str:
         """The name of the hidden layer's nodes."""
         return self.formula.layer or (DIRECT if self.features == "fields" else self.activation)
@@ -176,7 +193,7 @@ class Settings(BaseModel):
 
     @property
     def weighted(self) -> bool:
-        return "weighting" in self.formula.keys
+        return self.formula.weighted
 
     @property
     def unlabelled(self) -> bool:
@@ -206,15 +223,5 @@ class Settings(BaseModel):
 
 PLAIN = Settings()
 LAYER_KEYS = ("hidden", "activation", "weight_scale")
-METHOD_KEYS = (
-    "eta",
-    "graph_weight",
-    "ridge",
-    "gamma",
-    "weighting",
-    "neighbours",
-    "laplacian",
-    "graph_power",
-)
+METHOD_KEYS = tuple(dict.fromkeys(k for m in METHODS.values() for k in m.keys if k != "C"))
 """The keys that only some methods read."""
-PENALTY_KEYS = ("C", "eta", "graph_weight", "ridge")

@@ -6,13 +6,12 @@ import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.elm.hidden import Layer, by_name, named_layer
-from elmsign.elm.scaling import Scaling
+from elmsign.elm.scaling import ROW_LENGTH, Scaling
 from elmsign.elm.statistics import Statistics
 from elmsign.engines.choice import Engine
 from elmsign.errors import SingularError
 from elmsign.fit.feed import Feed, chunks_of
 from elmsign.fit.plan import CHUNK_ROWS
-from elmsign.fit.scales import ROW_LENGTH
 from elmsign.fit.settings import Settings
 from elmsign.model.member import Encoder
 

@@ -1,13 +1,10 @@
-"""Rows without a label: which they are, and what the graph of all rows makes of them."""
+"""Which rows a fit learns from, and which of those have a label."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from elmsign.arrays import Array
 from elmsign.datasets.rows import Rows
-from elmsign.elm import graph
-from elmsign.elm.hidden import Layer
 from elmsign.errors import DataError
 from elmsign.fit.settings import Settings
 
@@ -35,12 +32,3 @@ def usable(rows: Rows, c: Settings) -> Rows:
 def with_labels(rows: Rows) -> Rows:
     known = rows.labels != UNLABELLED
     return rows if known.all() else rows.take(known)
-
-
-def graph_term(X: Array, layer: Layer, c: Settings) -> tuple[Array, Array]:
-    """HᵀLH and H, for the X of all rows."""
-    D = layer.width if layer.W is None else len(layer.W)
-    X = X.astype(np.float64, copy=False)
-    L = graph.laplacian(X[:, :D], c.neighbours, c.laplacian == "normalized", X[:, D:].sum(axis=1))
-    H = X - X.mean(axis=0) if layer.W is None else layer(X)
-    return graph.roughness(H, L, c.graph_power), H

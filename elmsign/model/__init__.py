@@ -11,7 +11,9 @@ import numpy as np
 from elmsign.arrays import Array, Picture
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Kind, Origin, Schema
+from elmsign.elm.goals import goal_for
 from elmsign.errors import DataError, UsageError
+from elmsign.files import PathLike
 from elmsign.model.looking import Bars, look_again
 from elmsign.model.member import Member
 from elmsign.progress import slices
@@ -61,10 +63,7 @@ class Model:
 
     def predict(self, rows: Array | Sequence[object]) -> Array:
         """The class id of each row. For a regression, the value, or (n, targets) of them."""
-        Y = self.decision_function(rows)
-        if self.schema.targets:
-            return Y if Y.shape[1] > 1 else Y[:, 0]
-        return np.array(self.class_ids)[Y.argmax(axis=1)]
+        return goal_for(self.schema.targets).answers(self.decision_function(rows), self.class_ids)
 
     def predict_proba(self, rows: Array | Sequence[object]) -> Array:
         """Calibrated probabilities, (n, classes)."""
@@ -136,11 +135,11 @@ class Model:
 
         return arrays_of(self)
 
-    def save(self, path: Path) -> str:
+    def save(self, path: PathLike) -> str:
         """Write the model, and return its fingerprint."""
         from elmsign.model.stored import save_model
 
-        return save_model(self, path)
+        return save_model(self, Path(path))
 
 
 def _pictures(rows: Array | Sequence[object]) -> Array:

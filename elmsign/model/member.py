@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from elmsign.arrays import Array, Arrays, prefixed, unprefixed
-from elmsign.elm.contrast import unit_contrast
 from elmsign.elm.hidden import Layer, load_layer
 from elmsign.elm.missing import Gaussian
 from elmsign.elm.readout import Readout
-from elmsign.elm.scaling import Scaling
+from elmsign.elm.scaling import Scaling, unit_contrast
 from elmsign.features import Extractor, load_extractor
 
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from elmsign.arrays import Array, Arrays, prefixed, unprefixed
 from elmsign.datasets.classes import Classes
-from elmsign.datasets.gtsrb import recognized
 from elmsign.datasets.rows import Schema
 from elmsign.files import fingerprint, read_arrays, reading, write_arrays
+from elmsign.migrations.models import first_schema
 from elmsign.model import Model
 from elmsign.model.looking import Bars
 from elmsign.model.member import load_member
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def arrays_of(model: Model) -> dict[str, Array]:
@@ -50,11 +50,8 @@ def _tuples(value: Any) -> Any:
 
 
 def _schema(arrays: Arrays) -> Schema:
-    if "schema" not in arrays:  # version 1
-        ids, names, columns = (
-            tuple(arrays[k].tolist()) for k in ("class_ids", "class_names", "columns")
-        )
-        return Schema(arrays["kind"].item(), recognized(ids, names), columns, released=True)
+    if "schema" not in arrays:
+        return first_schema(arrays)
     schema = _tuples(json.loads(str(arrays["schema"])))
     mirrors = {int(i): j for i, j in schema["classes"].pop("mirrors").items()}
     return Schema(**schema | {"classes": Classes(**schema["classes"], mirrors=mirrors)})

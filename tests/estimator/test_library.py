@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 from tables import blobs
 
-from elmsign import UsageError
+from elmsign import METHODS, Method, UsageError
 from elmsign.estimator import ELMClassifier, ELMEmbedding, ELMRegressor, ELMTransformer
 
 X, y = blobs(120, 5, 3)
@@ -88,3 +88,39 @@ def test_the_transformer_gives_receptive_fields():
     assert H.shape == (12, len(fields.get_feature_names_out())) == (12, 9 * 256)
     assert 0 <= H.min() < H.max() <= 1
     close(fields.transform([np.dstack([pictures[3]] * 3)]), H[3:4], atol=1e-6)
+
+
+@pytest.mark.parametrize("estimator", [ELMClassifier, ELMRegressor])
+def test_weights_in_the_place_of_groups_are_refused(estimator):
+    with pytest.raises(UsageError, match="sample_weight"):
+        estimator(10).fit(X, y, np.linspace(0.5, 2, 120))
+    whole = estimator(10).fit(X, y, np.arange(120) // 2 * 1.0)
+    close(whole.predict(NEW), estimator(10).fit(X, y, np.arange(120) // 2).predict(NEW))
+
+
+def test_a_misspelt_class_weight_is_named():
+    names = np.array(["stop", "yield", "limit"])[y]
+    with pytest.raises(UsageError, match="'Stop'"):
+        ELMClassifier(10, class_weight={"Stop": 5}).fit(X, names)
+    with pytest.warns(UserWarning, match="'later'"):
+        ELMClassifier(10, class_weight={"later": 5}).partial_fit(X, names)
+
+
+def test_one_hot_classes_get_a_warning():
+    with pytest.warns(UserWarning, match="argmax"):
+        ELMClassifier(10).fit(X, np.eye(3, dtype=int)[y])
+
+
+def test_a_users_weighted_method_fits_but_not_online(monkeypatch):
+    monkeypatch.setitem(METHODS, "own", Method(lambda s, p: s.I / p.C, ("C", "weighting")))
+    own, known = (ELMClassifier(20, C=50, method=m).fit(X, y) for m in ("own", "weighted"))
+    close(own.decision_function(NEW), known.decision_function(NEW), atol=1e-8)
+    assert not hasattr(own, "partial_fit")
+
+
+@pytest.mark.parametrize("moment", ["within", "between", "counts"])
+def test_a_users_method_that_reads_classes_refuses_a_regression(moment, monkeypatch):
+    method = Method(lambda s, p: s.I * getattr(s.H, moment).max() / p.C)
+    monkeypatch.setitem(METHODS, "own", method)
+    with pytest.raises(UsageError, match="a regression has none"):
+        ELMRegressor(20, method="own").fit(X, X[:, 0])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Schema, rows_of
 from elmsign.elm import missing
 from elmsign.fit import Settings, encoding, fit
@@ -100,3 +101,19 @@ def test_it_beats_the_mean():
         for a, b in ((X, new), means)
     ]
     assert errors[0] < 0.85 * errors[1]
+
+
+@pytest.mark.parametrize("activation", ["sigmoid", "raf"])
+def test_the_graph_uses_expected_distances_whatever_the_nodes(activation, exact):
+    X, y = table(60, share=0.3)[0], np.arange(60) % 2
+    rows = rows_of(Schema("table", Classes((0, 1), ("a", "b"))), X, y)
+    keys = {"method": "semi-supervised", "weighting": "none", "neighbours": 3, "scale": "standard"}
+    c = Settings(hidden=8, C=2, precision="float64", activation=activation, **keys)
+    m = fit(rows, c).model.members[0]
+    filled, variance = plain_fill(X, X)
+    Z, doubt = m.encoder.scaling(filled), (variance / m.encoder.scaling.divisor**2).sum(1)
+    far = ((Z[:, None] - Z) ** 2).sum(2) + doubt + np.diag(np.full(60, np.inf))
+    near = far.argsort(axis=1).argsort(axis=1) < 3
+    A, H, T = 1.0 * (near | near.T), m.layer(Z), 2 * np.eye(2)[y] - 1
+    penalty = (np.eye(8) + H.T @ (np.diag(A.sum(0)) - A) @ H) / 2
+    np.testing.assert_allclose(m.readout.beta, np.linalg.solve(H.T @ H + penalty, H.T @ T), 1e-4)

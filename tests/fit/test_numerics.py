@@ -6,11 +6,11 @@ from sklearn import datasets
 from sklearn.model_selection import train_test_split
 from tables import blobs, read_csv, sets, write_table
 
-from elmsign import ELMClassifier
+from elmsign import ELMClassifier, SingularError
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Schema, rows_of
 from elmsign.elm.wild import tame_limits
-from elmsign.fit import Settings, plan
+from elmsign.fit import Settings, fit, plan, problems
 
 TOYS = {
     "circles": lambda: datasets.make_circles(3000, noise=0.05, random_state=0),
@@ -96,3 +96,38 @@ def test_a_wild_target_is_named(cli, wild, code):
     table = write_table("a.csv", X, y)
     keys = sets(dataset=table, test_dataset=table, task="regression", hidden=9)
     assert "data row 5, column 'label'" in cli("train", *keys, code=code).err
+
+
+def load_curve(count):
+    """Half-hours and weekdays, whose few distinct rows soon make float32's sums singular."""
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.integers(48, size=count), rng.integers(7, size=count)] * 1.0
+    T = np.sin(X[:, :1] * np.pi / 12) + (X[:, 1:] > 4) + rng.normal(0, 0.1, (count, 1))
+    return rows_of(Schema("table", targets=("load",)), X, T)
+
+
+def test_auto_goes_on_in_float64_at_the_limit_of_float32():
+    rows, keys = load_curve(3000), {"hidden": 100, "activation": "sigmoid"}
+    moved, exact = (fit(rows, Settings(precision=p, **keys)) for p in ("float32", "float64"))
+    assert (moved.engine, moved.parameters) == ("blas-float64", exact.parameters)
+    np.testing.assert_array_equal(*(f.model.predict(rows.read()) for f in (moved, exact)))
+
+
+def test_auto_says_why_it_cannot_take_float64(caplog, monkeypatch):
+    monkeypatch.setattr(plan.Plan, "memory", lambda p: p.item_bytes * 2**27)
+    fitted = fit(load_curve(3000), Settings(hidden=100, activation="sigmoid", memory="600MiB"))
+    assert fitted.engine == "blas-float32"
+    assert "limit of float32" in caplog.text and "`memory` is 600 MiB" in caplog.text
+
+
+def test_auto_steps_back_where_all_rows_are_singular(monkeypatch):
+    rows, c = load_curve(3000), Settings(hidden=30, activation="sigmoid", precision="float64")
+    best, solve = fit(rows, c).parameters[0]["C"], problems.Primal.solve
+
+    def fragile(self, request):
+        if best <= request.given().C:
+            raise SingularError("singular")
+        return solve(self, request)
+
+    monkeypatch.setattr(problems.Primal, "solve", fragile)
+    assert fit(rows, c).parameters[0]["C"] == pytest.approx(best / 10)
