@@ -1,7 +1,7 @@
 """What a fit gives its observer to save, and how it goes on from there."""
 
 import json
-from dataclasses import astuple, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -41,13 +41,15 @@ class Resuming:
         saved, self.saved = self.saved, {}
         if not isinstance(problem, Primal):
             return
-        agree = partial(_sums_agree, problem, saved)
-        if checkpoints.read_otherwise(saved, problem.feed.rows.schema, agree):
-            log.warning("An earlier elmsign read this table otherwise, so the fit starts over.")
+        witness = _witness(problem)
+        if saved and witness and not _same_H(problem, saved, witness["witness"]):
+            log.warning(
+                "The checkpoint's sums are of other nodes or inputs, so the fit starts over."
+            )
             saved = {}
         if saved:
             _restore(s, saved)
-        self.observer.resumed_rows += problem.follow(s.number, saved, partial(_arrays, s))
+        self.observer.resumed_rows += problem.follow(s.number, saved, lambda: _arrays(s) | witness)
 
     def keep(self, s: Solving) -> None:
         """Save a solved ELM, if another follows."""
@@ -56,7 +58,7 @@ class Resuming:
 
 
 def _arrays(s: Solving) -> dict[str, Array]:
-    texts = {"values": s.request.values, "trials": [astuple(trial) for trial in s.trials]}
+    texts = {"values": s.request.values, "tried": [trial.flat() for trial in s.trials]}
     arrays = {name: np.array(json.dumps(value)) for name, value in texts.items()}
     if s.held_outputs is not None:
         arrays |= {"held_outputs": s.held_outputs, "held_labels": np.array(s.held_labels)}
@@ -66,13 +68,27 @@ def _arrays(s: Solving) -> dict[str, Array]:
 
 
 def _restore(s: Solving, saved: Arrays) -> None:
-    saved = checkpoints.upgraded(saved)
     s.request = replace(s.request, values=json.loads(str(saved["values"])))
-    s.trials = [Trial(*fields) for fields in json.loads(str(saved["trials"]))]
+    tried = json.loads(str(saved.get("tried", "[]")))
+    s.trials = [Trial(values, values.pop("error"), values.pop("squared_error")) for values in tried]
     s.held_outputs, s.held_labels = saved.get("held_outputs"), saved.get("held_labels")
     if "engine" in saved:
         s.member, s.engine = load_member(unprefixed("member", saved)), str(saved["engine"])
         s.state = unprefixed("kept", saved)
+
+
+def _witness(problem: Primal) -> dict[str, Array]:
+    """H for a table's first row. A layer that is fitted to the rows may differ between machines."""
+    if problem.feed.rows.schema.kind == "images":
+        return {}
+    return {"witness": problem.layer(problem.feed.read(np.arange(1)))}
+
+
+def _same_H(problem: Primal, saved: Arrays, witness: Array) -> bool:
+    if saved.keys() >= {"tried", "witness"}:
+        return np.allclose(saved["witness"], witness, 1e-4, 1e-4 * abs(witness).max())
+    schema, agree = problem.feed.rows.schema, partial(_sums_agree, problem, saved)
+    return schema.kind != "table" or not checkpoints.read_otherwise(saved, schema, agree)
 
 
 def _sums_agree(problem: Primal, saved: Arrays) -> bool:
