@@ -319,7 +319,7 @@ def test_roboflows_split_and_copies(tmp_path):
     (tmp_path / "valid/_classes.csv").write_text(
         "filename, go, stop\nc.rf.1.jpg, 1, 1\nc.rf.1.jpg, 1, 0"
     )
-    with pytest.raises(DataError, match="row 2, .*a 1 among zeros"):
+    with pytest.raises(DataError, match=r"row 2, .*a 1 among zeros"):
         open_own(tmp_path)
 
 

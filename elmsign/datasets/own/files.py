@@ -126,8 +126,8 @@ class NewRows:
         """D, or None for pictures."""
         return getattr(self.rows, "width", None)
 
-    def read(self) -> Array:
-        return self.rows[np.arange(self.count)]
+    def read(self, which: Array | slice = slice(None)) -> Array:
+        return self.rows[np.arange(self.count)[which]]
 
 
 def _new_rows(examples: Examples) -> NewRows:

@@ -113,13 +113,16 @@ def _arrow_column(path: Path, column: Any) -> Column:
     return word_column(path, column.to_pylist())
 
 
-FORMATS = (
+_ARRAYS = (
     Format(lambda path, _: array_files.read_npy(path), rb"\x93NUMPY"),
     Format(lambda path, _: array_files.read_hdf5(path), rb"(.{512})?\x89HDF"),
     Format(lambda path, _: array_files.read_mat(path), b"MATLAB 5", ".mat"),
     Format(lambda path, _: {"X": array_files.read_idx(path)}, rb"\0\0[\x08\t\x0b-\x0e][\x01-\x07]"),
-    Format(lambda path, _: frames.read_frame(path), frames.MAGIC),
     Format(lambda path, _: array_files.read_npz(path), rb"PK\x03\x04.{26}[^/]{1,200}\.npy", ".npz"),
+)
+FORMATS = (
+    Format(lambda path, _: frames.read_frame(path), frames.MAGIC),
+    *_ARRAYS,
     Format(_xlsx, rb"PK\x03\x04"),
     Format(_xls, rb"\xd0\xcf\x11\xe0"),
     Format(_parquet, b"PAR1"),
@@ -140,3 +143,7 @@ def read_file(path: Path, like: Schema | None = None) -> Content:
     tables.check_size(path)
     entry = next((entry for entry in FORMATS if entry.looks_like(path)), _DELIMITED)
     return entry.read(path, like)
+
+
+def holds_arrays(path: Path) -> bool:
+    return any(re.match(entry.magic, first_bytes(path), re.DOTALL) for entry in _ARRAYS)

@@ -1,5 +1,6 @@
 import io
 import pickle
+import struct
 import zipfile
 
 import numpy as np
@@ -11,7 +12,7 @@ from damage import damaged
 from own_data import open_own
 
 from elmsign.datasets import tables
-from elmsign.datasets.own import read_inputs
+from elmsign.datasets.own import new_rows, read_inputs
 from elmsign.errors import DataError, ElmsignError, UsageError
 
 X = np.arange(24.0).reshape(4, 6)
@@ -163,3 +164,42 @@ def test_both_parts_may_have_their_labels_in_a_column(npz):
 def test_the_rows_to_predict_are_the_test_rows(npz):
     path = npz(X_train=X, y_train=Y, X_test=-X)
     assert np.array_equal(read_inputs(path, open_own(path).schema), -X)
+
+
+def test_a_matlab_object_beside_the_arrays_is_skipped(tmp_path):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    scipy.io.savemat(path := tmp_path / "a.mat", {"X": X, "y": Y})
+    names = b"".join(element(1, name) for name in (b"when", b"MCOS", b"datetime"))
+    handle = element(6, struct.pack("<II", 13, 0)) + element(5, struct.pack("<ii", 1, 1))
+    handle += element(1, b"") + element(6, struct.pack("<I", 0xDD000000))
+    opaque = element(6, struct.pack("<II", 17, 0)) + names + element(14, handle)
+    path.write_bytes(path.read_bytes() + element(14, opaque))
+    assert np.array_equal(open_own(path).train.read(), X)
+
+
+RGB = np.random.default_rng(0).integers(256, size=(4, 5, 6, 3), dtype=np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (RGB, RGB),
+        (RGB.transpose(0, 3, 1, 2) / 255, RGB),
+        (RGB[..., 0].astype(np.float32), RGB[..., [0, 0, 0]]),
+        (RGB[:, None, ..., 0], RGB[..., [0, 0, 0]]),
+    ],
+)
+@pytest.mark.parametrize("how", [{"features": "fields"}, {"backbone": "net.onnx"}])
+def test_arrays_are_pictures_when_a_key_asks(npz, values, expected, how):
+    data = open_own(path := npz(X=values, y=Y, X_test=values, y_test=Y), **how)
+    for pictures in data.train.read(), data.test().read(), new_rows(path, data.schema).read():
+        assert np.array_equal([picture.pixels for picture in pictures], expected)
+    assert (data.kind, data.train.inputs, open_own(path).kind) == ("images", None, "table")
+
+
+@pytest.mark.parametrize(("values", "cause"), [(X, r"shape \(4, 6\)"), (RGB - 9.0, "from -")])
+def test_other_arrays_are_no_pictures(npz, values, cause):
+    with pytest.raises(DataError, match=cause):
+        open_own(npz(X=values, y=Y), features="pixels")
