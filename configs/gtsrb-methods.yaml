@@ -4,6 +4,7 @@
 dataset: gtsrb-hog
 features: hog1
 hidden: input
+activation: sigmoid
 C: auto
 precision: float64
 repeats: 3

@@ -1,6 +1,7 @@
 # Accuracy and fit time against the hidden nodes and the share of the training tracks.
 dataset: gtsrb-hog
 features: hog1
+activation: sigmoid
 C: auto
 precision: auto
 repeats: 3

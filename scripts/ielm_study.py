@@ -77,8 +77,9 @@ def best_inputs(out: Path, repeats: int) -> pd.DataFrame:
 
 
 def fair_chance(out: Path, repeats: int) -> None:
-    from elmsign.sweeps.markdown import difference_text, mean_text
-    from elmsign.sweeps.summary import estimate
+    from elmsign.sweeps.account import difference_text, mean_text
+    from elmsign.sweeps.statistics import estimate
+    from elmsign.sweeps.summary import metrics_of
 
     elmsign.METHODS.update(READINGS)
     inputs = best_inputs(out / "inputs", repeats)
@@ -86,6 +87,7 @@ def fair_chance(out: Path, repeats: int) -> None:
     methods = ["elm", "raf", "ielm", "ielm-projected", *READINGS]
     grid = [choice | {"method": methods} for choice in inputs.to_dict("records")]
     tested = results(dict.fromkeys(KEYS, "auto") | {"grid": grid}, out / "test")
+    metric = metrics_of("classification")[0]
     # The repeats differ in their inputs, so the sweep's own summary does not pool them.
     for name, rows in tested.groupby("dataset", sort=False):
         accuracy = rows.pivot(index="seed", columns="method", values="accuracy")
@@ -93,7 +95,7 @@ def fair_chance(out: Path, repeats: int) -> None:
         for method in methods:
             gain = estimate(list(accuracy[method] - accuracy["elm"]))
             mean = estimate(list(accuracy[method]))
-            print(f"{method:16}{mean_text(mean):16}{difference_text(gain)}")
+            print(f"{method:16}{mean_text(mean, metric):16}{difference_text(gain, metric)}")
 
 
 if __name__ == "__main__":

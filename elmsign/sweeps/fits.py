@@ -1,7 +1,8 @@
 """Fit and score one pass of a sweep, in this process or in another."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -17,38 +18,15 @@ from elmsign.fit.plan import Plan
 from elmsign.model import Model
 from elmsign.runs.data import Data, open_data
 from elmsign.runs.progress import Progress
-from elmsign.scoring.metrics import Scores
+from elmsign.sweeps import rivals
 from elmsign.sweeps.plan import Job
-from elmsign.tasks.regression import TASK, Errors
+from elmsign.sweeps.records import Outcome, Outcomes
+from elmsign.sweeps.summary import metrics_of
+from elmsign.task import RowTask, task_named
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """What one fit gave: its figures, or an error."""
-
-    train_rows: int | None = None
-    test_rows: int | None = None
-    parameters: dict[str, str] = field(default_factory=dict)
-    accuracy: float | None = None
-    balanced_accuracy: float | None = None
-    fit_seconds: float | None = None
-    pass_fits: int | None = None
-    """How many fits shared the pass over the data."""
-    threads: int | None = None
-    classes: list[list[int]] = field(default_factory=list)
-    """For each class, its id, its training rows, its test rows, and how many were right."""
-    error: str = ""
-    rmse: float | None = None
-    mae: float | None = None
-    r2: float | None = None
-
-
-Outcomes = dict[int, Outcome]
-"""By cell."""
-
-
-@dataclass(frozen=True)
-class Task:
+class Parcel:
     """A job with all that another process lacks: the user's own methods and activations."""
 
     job: Job
@@ -58,25 +36,27 @@ class Task:
     """None leaves it to the config."""
 
 
-def task_for(job: Job, threads: int | None = None) -> Task:
+def parcel_of(job: Job, threads: int | None = None) -> Parcel:
     methods = {plan.settings.method: plan.settings.formula for plan in job.plans}
     names = {job.config.activation, *(method.layer for method in methods.values())}
-    return Task(job, methods, {k: g for k, g in ACTIVATIONS.items() if k in names}, threads)
+    return Parcel(job, methods, {k: g for k, g in ACTIVATIONS.items() if k in names}, threads)
 
 
-def run_task(task: Task) -> Outcomes:
-    METHODS.update(task.methods)
-    ACTIVATIONS.update(task.activations)
-    job, threads = task.job, task.threads or task.job.config.threads
+def run_parcel(parcel: Parcel) -> Outcomes:
+    METHODS.update(parcel.methods)
+    ACTIVATIONS.update(parcel.activations)
+    job = parcel.job
     plans = [replace(plan, settings=plan.settings.changed(threads=None)) for plan in job.plans]
-    with machine.using_threads(threads):
-        outcomes = _attempt(plans, open_data(job.config, job.shelf))
+    with machine.using_threads(parcel.threads or job.config.threads):
+        outcomes = _attempt(
+            job, plans, open_data(job.config, job.shelf, **{"whole": True} if job.whole else {})
+        )
     pairs = zip(job.cells, outcomes, strict=True)
     return {number: outcome for numbers, outcome in pairs for number in numbers}
 
 
-def failed(task: Task, error: Exception) -> Outcomes:
-    return {number: Outcome(error=_text(error)) for cells in task.job.cells for number in cells}
+def failed(parcel: Parcel, error: Exception) -> Outcomes:
+    return {number: Outcome(error=_text(error)) for cells in parcel.job.cells for number in cells}
 
 
 def _text(error: Exception) -> str:
@@ -84,51 +64,57 @@ def _text(error: Exception) -> str:
     return " ".join((str(error) if known else f"{type(error).__name__}: {error}").split())
 
 
-def _attempt(plans: Sequence[Plan], data: Data) -> list[Outcome]:
+def _attempt(job: Job, plans: Sequence[Plan], data: Data) -> list[Outcome]:
     try:
-        return _fit_and_score(plans, data)
-    except Exception as error:  # a user's penalty may raise anything
+        return _fit_and_score(job, plans, data)
+    except Exception as error:  # a user's penalty or estimator may raise anything
         if len(plans) == 1:
-            return [Outcome(len(data.train), error=_text(error))]
+            return [Outcome(train_rows=len(data.train), error=_text(error))]
     # One fit has spoiled the pass. Halving finds it, and the others still get their results.
     half = len(plans) // 2
-    return _attempt(plans[:half], data) + _attempt(plans[half:], data)
+    return _attempt(job, plans[:half], data) + _attempt(job, plans[half:], data)
 
 
-def _fit_and_score(plans: Sequence[Plan], data: Data) -> list[Outcome]:
-    observer, classes = Progress(), data.train.schema.classes
-    fits = fit_each(data.train, plans, observer)
-    rows = data.scored().for_model(data.train.schema, data.train.inputs)
-    models = [fit.model for fit in fits if isinstance(fit, Fit)]
-    predictions = iter(predict_together(models, rows) if models else ())
-    trained = np.bincount(data.train.labels + 1, minlength=len(classes) + 1)[1:]
+def _fit_and_score(job: Job, plans: Sequence[Plan], data: Data) -> list[Outcome]:
+    task, train = cast(RowTask, task_named(data.config.task)), data.train
+    rows = data.scored().for_model(train.schema, train.inputs)
 
-    def outcome(number: int, fit: Fit | Exception) -> Outcome:
-        if isinstance(fit, Exception):
-            return Outcome(len(data.train), error=_text(fit))
-        common = Outcome(
-            train_rows=len(data.train),
+    def scored(predicted: Array, seconds: float, parameters: dict[str, float]) -> Outcome:
+        figures = task.figures(task.scores(rows, predicted))
+        return Outcome(
+            train_rows=len(train),
             test_rows=len(rows),
-            parameters={key: f"{value:.15g}" for key, value in fit.parameters[0].items()},
-            fit_seconds=round(observer.seconds(number)[0], 6),
+            parameters={key: f"{value:.15g}" for key, value in parameters.items()},
+            figures={metric.key: figures[metric.key] for metric in metrics_of(task.name)},
+            fit_seconds=round(seconds, 6),
             pass_fits=len(plans),
             threads=machine.threads(),
-        )
-        if rows.targets is not None:
-            figures = TASK.figures(Errors(rows.targets, next(predictions), rows.schema.targets))
-            return replace(common, **{key: figures[key] for key in ("rmse", "mae", "r2")})
-        scores = Scores(rows.labels, next(predictions), classes)
-        return replace(
-            common,
-            accuracy=scores.accuracy,
-            balanced_accuracy=scores.balanced_accuracy,
-            classes=np.c_[classes.ids, trained, scores.support, scores.correct].tolist(),
+            classes=_by_class(train, rows, predicted),
         )
 
-    return [outcome(*pair) for pair in enumerate(fits)]
+    if job.rival:
+        return [scored(*rivals.fit_and_predict(job.rival, plans[0], task, train, rows), {})]
+    fits = fit_each(train, plans, observer := Progress())
+    models = [fit.model for fit in fits if isinstance(fit, Fit)]
+    predictions = iter(predict_together(models, rows, task) if models else ())
+    return [
+        scored(next(predictions), observer.seconds(number)[0], fit.parameters[0])
+        if isinstance(fit, Fit)
+        else Outcome(train_rows=len(train), error=_text(fit))
+        for number, fit in enumerate(fits)
+    ]
 
 
-def predict_together(models: Sequence[Model], rows: Rows) -> Array:
+def _by_class(train: Rows, test: Rows, predicted: Array) -> list[tuple[int, int, int, int]]:
+    """See `Outcome.classes`."""
+    lines = []
+    for position, class_id in enumerate(train.schema.classes.ids):
+        trained, own = train.labels == position, test.labels == position
+        lines.append((class_id, trained.sum(), own.sum(), (predicted[own] == position).sum()))
+    return lines
+
+
+def predict_together(models: Sequence[Model], rows: Rows, task: RowTask) -> Array:
     """Each model's class positions or values. The models differ only in β: H is computed once."""
     stacked = []
     for members in zip(*(model.members for model in models), strict=True):
@@ -136,4 +122,4 @@ def predict_together(models: Sequence[Model], rows: Rows) -> Array:
         biases = np.stack([member.readout.bias[None] for member in members])
         stacked.append(replace(members[0], readout=Readout(betas, biases)))
     batches = replace(models[0], members=tuple(stacked)).batches(rows.read, len(rows))
-    return np.concatenate([Y if rows.schema.targets else Y.argmax(axis=2) for Y in batches], axis=1)
+    return np.concatenate([task.decided(Y) for Y in batches], axis=1)

@@ -1,27 +1,20 @@
 """A grid checked against its data and this machine, and gathered into shared passes."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from elmsign.config.grid import Grid, in_cell
+from elmsign.config.baselines import Rival
+from elmsign.config.grid import Cell, Grid, in_cell
 from elmsign.config.loading import for_data
 from elmsign.config.schema import DEFAULTS, KEYS, ROW_KEYS, Config
-from elmsign.datasets.rows import Origin, Reading, marks
+from elmsign.datasets.rows import Reading, marks
 from elmsign.fit import rules
 from elmsign.fit.plan import Plan, plan_fit
-from elmsign.runs.data import Shelf, open_data
+from elmsign.runs.data import Data, Shelf, open_data
+from elmsign.sweeps import rivals
+from elmsign.sweeps.records import About
 
 _SPLIT_KEYS = sorted({*ROW_KEYS, "seed", *(f.name for f in fields(Reading) if f.name in KEYS)})
-
-
-@dataclass(frozen=True)
-class About:
-    """A cell's data, as the tables name it."""
-
-    name: str
-    origin: Origin
-    marks: str
-    seen_rows: int
 
 
 @dataclass(frozen=True)
@@ -34,11 +27,17 @@ class Job:
     plans: tuple[Plan, ...]
     cells: tuple[tuple[int, ...], ...]
     """For each plan, the cells that it answers: several, where they differ in ignored keys."""
+    whole: bool
+    """Whether the folds divide all rows, with no test share set aside."""
+    rival: Rival | None = None
+    """If there is one, it is fitted in place of an ELM, on the inputs of the one plan."""
 
     @property
     def work(self) -> float:
         """Roughly the multiplications of the pass and one solve."""
         p = self.plans[0]
+        if self.rival:
+            return rivals.WORK_A_VALUE * p.rows * p.inputs
         side = p.rows if p.dual else p.width
         return len(p.settings.banks) * (p.rows * p.width * (p.inputs + side / 2) + side**3 / 6)
 
@@ -48,7 +47,7 @@ class Job:
     def without(self, done: set[int]) -> "Job":
         left = [k for k, cells in enumerate(self.cells) if not done.issuperset(cells)]
         plans, cells = (self.plans[k] for k in left), (self.cells[k] for k in left)
-        return Job(self.shelf, self.config, tuple(plans), tuple(cells))
+        return replace(self, plans=tuple(plans), cells=tuple(cells))
 
 
 @dataclass(frozen=True)
@@ -68,27 +67,47 @@ def plan_study(grid: Grid, data_dir: Path, local: bool) -> Study:
     for number, cell in sorted(enumerate(grid.cells), key=lambda pair: pair[1].config.seed):
         by_split.setdefault(tuple(getattr(cell.config, k) for k in _SPLIT_KEYS), []).append(number)
     study, shelf, shelves = Study(grid, [], {}, {}), Shelf(data_dir), dict[object, Shelf]()
+    whole = bool(grid.design.cross_validation)
     for numbers in by_split.values():
         first = grid.cells[numbers[0]]
         with in_cell(grid.keys, first.point):
-            data = open_data(first.config, shelf)
-            rows = data.scored().for_model(data.train.schema, data.train.inputs)
+            data = open_data(first.config, shelf, **{"whole": True} if whole else {})
+            study.sources.update(dict.fromkeys(numbers, _about(data, shelf)))
         study.checksums.setdefault(first.config.dataset, {}).update(data.checksums)
-        seen = data.seen.count(shelf.digests(rows)) or 0
-        about = About(data.dataset.name, data.origin, marks(data.origin, data.dataset.note), seen)
-        passes: dict[object, dict[Plan, list[int]]] = {}
+        passes: dict[tuple[object, Rival | None], dict[Plan, list[int]]] = {}
         for number in numbers:
-            cell, study.sources[number] = grid.cells[number], about
+            cell = grid.cells[number]
             with in_cell(grid.keys, cell.point):
-                c = for_data(cell.config, data.train.schema.kind)
-                # Cells that differ only in what their layer does not read give the same fit.
-                c = c.changed(**{key: getattr(DEFAULTS, key) for key in rules.unread_keys(c)})
-                plan = plan_fit(data.train, c, calibrate=False)
-                if local or c.memory:
+                plan = _plan(cell, data)
+                if local or cell.config.memory:
                     plan.check_machine()
-            passes.setdefault(plan.pass_key, {}).setdefault(plan, []).append(number)
+            passes.setdefault((plan.pass_key, cell.rival), {}).setdefault(plan, []).append(number)
         own = shelves.setdefault(tuple(data.sources), Shelf(data_dir, data.sources))
-        for plans in passes.values():
+        for (_, rival), plans in passes.items():
             cells = tuple(map(tuple, plans.values()))
-            study.jobs.append(Job(own, grid.cells[cells[0][0]].config, tuple(plans), cells))
+            config = grid.cells[cells[0][0]].config
+            study.jobs.append(Job(own, config, tuple(plans), cells, whole, rival))
     return study
+
+
+def _plan(cell: Cell, data: Data) -> Plan:
+    if cell.rival:
+        return rivals.plan_inputs(cell.rival, cell.config, data.train)
+    c = for_data(cell.config, data.train.schema.kind)
+    # Cells that differ only in what their layer does not read give the same fit.
+    c = c.changed(**{key: getattr(DEFAULTS, key) for key in rules.unread_keys(c)})
+    return plan_fit(data.train, c, calibrate=False)
+
+
+def _about(data: Data, shelf: Shelf) -> About:
+    c, rows = data.config, data.scored().for_model(data.train.schema, data.train.inputs)
+    given = c.test_dataset or data.dataset.test or c.order_column
+    return About(
+        dataset=c.dataset,
+        name=data.dataset.name,
+        task=c.task,
+        origin=data.origin,
+        marks=marks(data.origin, data.dataset.note),
+        seen_rows=data.seen.count(shelf.digests(rows)) or 0,
+        fixed_test=bool(given) and not (c.fold or c.per_class),
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from elmsign.arrays import Array
 from elmsign.scoring.plots import COLOURS, new_figure, save, shortened, styled
 from elmsign.sweeps.folder import slug
-from elmsign.sweeps.summary import METRICS, Panel, Sample, number
+from elmsign.sweeps.summary import TIME, Metric, Panel, Sample, number
 
 MARKERS, DASHES = "os^Dv<>P", ("-", "--", ":")
 MOST_LINES, MOST_DOTS = 14, 40
@@ -22,64 +22,68 @@ AXIS_NAMES = {
 COSTLY_KEYS = {"hidden", "subset", "augment", "banks", "precision", "solver", "threads", "device"}
 
 
+def plots_of(panels: list[Panel]) -> list[dict[str, Metric]]:
+    """What each panel's plots show, by their file names without the endings."""
+    slugs = [slug(Path(panel.about.name).stem) for panel in panels]
+    plots = []
+    for k, panel in enumerate(panels):
+        label = slugs[k] if len(set(slugs)) == len(slugs) else f"{k + 1}-{slugs[k]}"
+        shown = {panel.metrics[0].key: panel.metrics[0]}
+        shown |= {"time": TIME} if COSTLY_KEYS.intersection(panel.varying) else {}
+        plots.append({f"{word}-{label}": m for word, m in shown.items() if panel.leaders})
+    return plots
+
+
 def write_plots(folder: Path, panels: list[Panel]) -> list[list[str]]:
-    """Write each plot as PNG and PDF. Returns each panel's file names, without the endings."""
-    slugs = [slug(Path(panel.name).stem) for panel in panels]
-    names: list[list[str]] = [[] for _ in panels]
+    """Write each plot as PNG and PDF, and return their names."""
+    plots = plots_of(panels)
     with styled():
-        for k, panel in enumerate(panels):
-            label = slugs[k] if len(set(slugs)) == len(slugs) else f"{k + 1}-{slugs[k]}"
-            timed = ["fit_seconds"] if COSTLY_KEYS.intersection(panel.varying) else []
-            for metric in (panel.metrics[0], *timed):
-                if any(sample.values(metric) for sample in panel.samples):
-                    names[k].append(f"{'time' if metric in timed else metric}-{label}")
-                    save(draw(panel, metric), folder / names[k][-1])
-    return names
+        for panel, each in zip(panels, plots, strict=True):
+            for name, metric in each.items():
+                save(draw(panel, metric), folder / name)
+    return [list(each) for each in plots]
 
 
-def draw(panel: Panel, metric: str) -> Any:
+def draw(panel: Panel, metric: Metric) -> Any:
     """Curves where the panel has an x-axis, and else a dot for each series."""
     series = _best(panel, MOST_LINES if panel.x else MOST_DOTS)
     height = 4.2 if panel.x else 1.6 + 0.3 * len(series)
     figure = new_figure(7, height)
     axes = figure.subplots()
-    name = METRICS[metric].name + f" on {panel.scored_on} rows" * (metric in panel.metrics)
-    name += METRICS[metric].unit and f" ({METRICS[metric].unit})"
+    name = metric.name + f" on {panel.scored_on} rows" * (metric in panel.metrics)
+    name = panel.labels.get(metric.key, name + (metric.unit and f" ({metric.unit})"))
     if panel.x:
         _curves(axes, panel, series, metric)
         axes.set_ylabel(name)
     else:
-        _dots(axes, series, metric)
+        _dots(axes, panel, series, metric)
         axes.set_xlabel(name)
-    note = f"Mean of {panel.repeats} repeats, with its 95% t interval"
-    note = note if panel.repeats > 1 else "One repeat"
+    several = any(len(sample.trials) > 1 for sample in panel.samples)
+    note = f"Mean of {panel.extent}, with its 95% t interval" if several else "One repeat"
     if len(series) < len(panel.series):
         note += f"; the {len(series)} most accurate of {len(panel.series)}"
+    suspect = "; suspect split" * any(sample.about.suspicion for sample in panel.samples)
     figure.suptitle(textwrap.fill(shortened(panel.name) + panel.marks, 70))
-    figure.supxlabel(note, fontsize="small", color="#555555")
+    figure.supxlabel(note + suspect, fontsize="small", color="#555555")
     return figure
 
 
 def _best(panel: Panel, count: int) -> dict[str, dict[str, Sample]]:
-    series, main = panel.series, panel.metrics[0]
-    sign = 1 if METRICS[main].lower_is_better else -1
+    def loss(name: str) -> float:
+        return min(sample.loss(panel.metrics[0]) for sample in panel.series[name].values())
 
-    def loss(label: str) -> float:
-        means = (sample.estimate(main).mean for sample in series[label].values())
-        return min((sign * mean for mean in means if mean is not None), default=np.inf)
-
-    kept = set(sorted(series, key=loss)[:count])
-    return {label: samples for label, samples in series.items() if label in kept}
+    kept = set(sorted(panel.series, key=loss)[:count])
+    return {name: samples for name, samples in panel.series.items() if name in kept}
 
 
-def _figures(samples: list[Sample], metric: str) -> Array:
+def _figures(samples: list[Sample], metric: Metric) -> Array:
     """The means, lows and highs. NaN where there is none."""
     estimates = [sample.estimate(metric) for sample in samples]
     values = np.array([(e.mean, e.low, e.high) for e in estimates], float).T
-    return METRICS[metric].scale * values
+    return metric.scale * values
 
 
-def _curves(axes: Any, panel: Panel, series: dict[str, dict[str, Sample]], metric: str) -> None:
+def _curves(axes: Any, panel: Panel, series: dict[str, dict[str, Sample]], metric: Metric) -> None:
     columns = panel.columns
     numbers = np.array([number(word) for word in columns], float)
     places = np.arange(len(columns)) if np.isnan(numbers).any() else numbers
@@ -97,19 +101,19 @@ def _curves(axes: Any, panel: Panel, series: dict[str, dict[str, Sample]], metri
     every = -(-len(columns) // 10)
     axes.set_xticks(places[::every], columns[::every])
     axes.minorticks_off()
-    axes.set_xlabel(AXIS_NAMES.get(str(panel.x), panel.x))
-    if metric == "fit_seconds":
+    axes.set_xlabel((AXIS_NAMES | dict(panel.labels)).get(str(panel.x), panel.x))
+    if metric == TIME:
         axes.set_ylim(bottom=0)
     if len(series) > 1:
-        labels = [textwrap.fill(shortened(label), 28) for label in series]
+        labels = [textwrap.fill(shortened(panel.label(name)), 28) for name in series]
         axes.legend(lines, labels, loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small")
 
 
-def _dots(axes: Any, series: dict[str, dict[str, Sample]], metric: str) -> None:
+def _dots(axes: Any, panel: Panel, series: dict[str, dict[str, Sample]], metric: Metric) -> None:
     mean, low, high = _figures([samples[""] for samples in series.values()], metric)
     rows = np.arange(len(series))
     axes.hlines(rows, low, high, color=COLOURS[0], alpha=0.35, linewidth=5)
     axes.plot(mean, rows, "o", color=COLOURS[0])
-    labels = [textwrap.fill(shortened(label), 45) for label in series]
+    labels = [textwrap.fill(shortened(panel.label(name)), 45) for name in series]
     axes.set_yticks(rows, labels, fontsize="small")
     axes.set_ylim(len(series) - 0.5, -0.5)

@@ -8,9 +8,10 @@ from typing import Any
 from elmsign import machine
 from elmsign.datasets.rows import Dataset, Reading, Rows
 from elmsign.runs.data import Shelf
-from elmsign.sweeps.fits import Outcomes, failed, run_task, task_for
+from elmsign.sweeps.fits import failed, parcel_of, run_parcel
 from elmsign.sweeps.plan import Job, Study
 from elmsign.sweeps.pool import side_by_side
+from elmsign.sweeps.records import Outcomes
 
 SMALL_WORK = 5e10
 """About two seconds on one core. Above it, BLAS makes good use of all threads."""
@@ -35,12 +36,12 @@ def on_this_machine(study: Study, jobs: list[Job]) -> Generator[Outcomes, None, 
     varies_threads = "threads" in study.grid.keys
     large = {job.config.dataset for job in study.jobs if varies_threads or not _is_small(job)}
     if small := [job for job in jobs if job.config.dataset not in large]:
-        tasks, workers = [task_for(job, 1) for job in small], worker_count(small)
+        parcels, workers = [parcel_of(job, 1) for job in small], worker_count(small)
         if workers > 1:
-            yield from side_by_side(run_task, tasks, workers, failed)
+            yield from side_by_side(run_parcel, parcels, workers, failed)
         else:
-            yield from map(run_task, tasks)
-    yield from (run_task(task_for(job)) for job in jobs if job.config.dataset in large)
+            yield from map(run_parcel, parcels)
+    yield from (run_parcel(parcel_of(job)) for job in jobs if job.config.dataset in large)
 
 
 def worker_count(jobs: list[Job]) -> int:
@@ -58,7 +59,7 @@ def on_cluster(cluster: Any, jobs: list[Job]) -> Generator[Outcomes, None, None]
         own = [job for job in jobs if job.shelf is shelf]
         tested = any(not (job.config.fold or job.config.per_class) for job in own)
         token = cluster.share(_in_memory(shelf, tested))
-        yield from cluster.map(run_task, (task_for(replace(job, shelf=token)) for job in own))
+        yield from cluster.map(run_parcel, (parcel_of(replace(job, shelf=token)) for job in own))
 
 
 def _in_memory(shelf: Shelf, tested: bool) -> Shelf:

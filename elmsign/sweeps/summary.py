@@ -1,16 +1,16 @@
-"""A sweep's figures over its repeats, laid out as one panel a data set."""
+"""A sweep's figures over its repeats and folds, laid out as one panel a data set."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean, stdev
-
-from scipy.special import stdtrit
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from statistics import fmean
+from typing import cast
 
 from elmsign.config.grid import Point
-from elmsign.datasets.rows import Origin
-from elmsign.sweeps.fits import Outcome, Outcomes
-from elmsign.sweeps.plan import Study
+from elmsign.sweeps.records import About, Outcome, Outcomes, Record
+from elmsign.sweeps.statistics import Estimate, estimate, holm
+from elmsign.task import RowTask, task_named
 
 MOST_PAIRED = 20
 """Up to this many series, every pair is compared. Past it, each is compared with the first."""
@@ -19,130 +19,203 @@ _AMOUNTS = ("per_class", "hidden", "subset", "augment")
 
 @dataclass(frozen=True)
 class Metric:
+    key: str
     name: str
     unit: str = ""
+    more_is_better: bool = False
     least: float = 0
     most: float = math.inf
-    lower_is_better: bool = True
 
     @property
     def scale(self) -> int:
         return 100 if self.unit == "%" else 1
 
 
-METRICS = {
-    "accuracy": Metric("Accuracy", "%", most=1, lower_is_better=False),
-    "balanced_accuracy": Metric("Balanced accuracy", "%", most=1, lower_is_better=False),
-    "rmse": Metric("RMSE"),
-    "mae": Metric("MAE"),
-    "r2": Metric("R²", least=-math.inf, most=1, lower_is_better=False),
-    "fit_seconds": Metric("Fit time", "s"),
-}
-OF_CLASSES, OF_VALUES = ("accuracy", "balanced_accuracy"), ("rmse", "mae", "r2")
+TIME = Metric("fit_seconds", "Fit time", "s")
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """The mean of n values, their sample sd, and the mean's 95% t interval."""
-
-    n: int
-    mean: float | None = None
-    sd: float | None = None
-    low: float | None = None
-    high: float | None = None
-
-
-def estimate(values: Sequence[float], least: float = -math.inf, most: float = math.inf) -> Estimate:
-    """The interval ends where the possible values do."""
-    if (n := len(values)) < 2:
-        return Estimate(n, values[0] if values else None)
-    mean, sd = fmean(values), stdev(values)
-    half = float(stdtrit(n - 1, 0.975)) * sd / math.sqrt(n)
-    return Estimate(n, mean, sd, max(least, mean - half), min(most, mean + half))
+def metrics_of(task_name: str) -> list[Metric]:
+    """The task's stored figures, with the main one first."""
+    task, metrics = cast(RowTask, task_named(task_name)), []
+    for figure in (f for f in task.metrics.shown if f.key in task.metrics.model_fields):
+        name = figure.title[0].upper() + figure.title[1:]
+        metric = Metric(figure.key, name, more_is_better=figure.more_is_better)
+        if figure.is_share:
+            metric = replace(metric, unit="%", most=1)
+        elif figure.key == task.unitless:
+            metric = replace(metric, least=-math.inf, most=1)
+        metrics.append(metric)
+    return metrics
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
     """One point of the grid, over its repeats."""
 
     point: Mapping[str, str]
-    origin: Origin
-    by_seed: Mapping[int, Sequence[Outcome]]
-    """A repeat has one outcome, or one a fold."""
+    about: About
+    fits: Mapping[tuple[int, str], Outcome]
+    """By seed and fold."""
+    crossed: bool = False
+    """Whether each fold counts by itself, as in a cross-validation, or a repeat's are averaged."""
 
-    def values(self, metric: str) -> dict[int, float]:
-        """By seed, for the repeats without a failure."""
+    @cached_property
+    def trials(self) -> dict[object, list[Outcome]]:
+        trials: dict[object, list[Outcome]] = {}
+        for (seed, fold), outcome in self.fits.items():
+            trials.setdefault((seed, fold) if self.crossed else seed, []).append(outcome)
+        return trials
+
+    @cached_property
+    def overlap(self) -> float:
+        """See `estimate`. It does not apply where no split is drawn."""
+        shares = [
+            o.test_rows / o.train_rows for o in self.fits.values() if o.test_rows and o.train_rows
+        ]
+        return fmean(shares) if shares and not self.about.fixed_test else 0
+
+    def values(self, metric: Metric) -> dict[object, float]:
+        """For the trials without a failure."""
+        values = {key: [o.value(metric.key) for o in each] for key, each in self.trials.items()}
         return {
-            seed: fmean(getattr(outcome, metric) for outcome in outcomes)
-            for seed, outcomes in self.by_seed.items()
-            if all(not o.error and getattr(o, metric) is not None for o in outcomes)
+            key: fmean(v or 0 for v in each) for key, each in values.items() if None not in each
         }
 
-    def estimate(self, metric: str) -> Estimate:
-        return estimate(
-            [*self.values(metric).values()], METRICS[metric].least, METRICS[metric].most
-        )
+    def estimate(self, metric: Metric) -> Estimate:
+        values = [*self.values(metric).values()]
+        return estimate(values, metric.least, metric.most, self.overlap * self.crossed)
 
-    def minus(self, other: "Sample", metric: str) -> Estimate:
-        """The difference, paired by seed."""
+    def loss(self, metric: Metric) -> float:
+        """Lower is better, and a failure is worst."""
+        if not (values := self.values(metric).values()):
+            return math.inf
+        return -fmean(values) if metric.more_is_better else fmean(values)
+
+    def minus(self, other: "Sample", metric: Metric) -> Estimate:
+        """The paired difference, with the same kind of interval as the means have."""
         ours, theirs = self.values(metric), other.values(metric)
-        reach = METRICS[metric].most - METRICS[metric].least
-        return estimate([v - theirs[s] for s, v in ours.items() if s in theirs], -reach, reach)
+        differences = [value - theirs[key] for key, value in ours.items() if key in theirs]
+        reach, overlap = metric.most - metric.least, (self.overlap + other.overlap) / 2
+        return estimate(differences, -reach, reach, overlap * self.crossed)
+
+    def tested(self, other: "Sample", metric: Metric) -> Estimate:
+        """The paired difference, fit by fit, with the corrected interval."""
+        return replace(self, crossed=True).minus(replace(other, crossed=True), metric)
 
 
 @dataclass(frozen=True)
 class Panel:
     """One data set's table and curve: a row or line for each series, against the key `x`."""
 
-    name: str
-    marks: str
-    scored_on: str
     samples: Sequence[Sample]
     x: str | None = None
-    seen_rows: int = 0
-    """The most test rows that any cell was trained on."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """What the user wants to read in place of a word."""
 
     @property
-    def metrics(self) -> tuple[str, ...]:
-        """The measures of quality, with the main one first."""
-        return OF_VALUES if any(s.values("rmse") for s in self.samples) else OF_CLASSES
+    def about(self) -> About:
+        return self.samples[0].about
 
     @property
+    def name(self) -> str:
+        name = self.about.name
+        return self.labels.get(name) or self.labels.get(name.rpartition(".")[0]) or name
+
+    @property
+    def marks(self) -> str:
+        return "".join(dict.fromkeys(sample.about.marks for sample in self.samples))
+
+    @property
+    def scored_on(self) -> str:
+        folds = (fold for sample in self.samples for _, fold in sample.fits)
+        return " or ".join(dict.fromkeys("held-out" if fold else "test" for fold in folds))
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        """The task's, less those that an earlier release did not store."""
+        scored = [o.figures for s in self.samples for o in s.fits.values() if o.figures]
+        return [m for m in metrics_of(self.about.task) if all(m.key in f for f in scored)]
+
+    @cached_property
     def varying(self) -> list[str]:
-        return [k for k in self.samples[0].point if len({s.point[k] for s in self.samples}) > 1]
+        keys = (k for k in self.samples[0].point if len({s.point[k] for s in self.samples}) > 1)
+        return sorted(keys, key="method".__ne__)
 
     @property
-    def repeats(self) -> int:
-        return max(len(sample.by_seed) for sample in self.samples)
+    def extent(self) -> str:
+        """Such as "3 repeats of 5 folds"."""
+        fits = max((sample.fits for sample in self.samples), key=len)
+        repeats = len({seed for seed, _ in fits})
+        folds = f" of {len(fits) // repeats} folds" * self.samples[0].crossed
+        return f"{repeats} repeat{'s' * (repeats > 1)}{folds}"
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         """The values of `x`: by size where all are numbers, else as written."""
         words = list(dict.fromkeys(s.point[self.x] if self.x else "" for s in self.samples))
         return words if None in map(number, words) else sorted(words, key=lambda w: number(w) or 0)
 
-    @property
+    @cached_property
     def series(self) -> dict[str, dict[str, Sample]]:
-        """The samples by their label, then by their value of `x`."""
-        keys = sorted((key for key in self.varying if key != self.x), key="method".__ne__)
-        series: dict[str, dict[str, Sample]] = {}
+        """The samples by their setting, then by their value of `x`."""
+        keys, series = [k for k in self.varying if k != self.x], dict[str, dict[str, Sample]]()
         for sample in self.samples:
-            point = sample.point
-            words = [point[k] if k == "method" else f"{k}={point[k]}" for k in keys if point[k]]
-            series.setdefault(", ".join(words), {})[point[self.x] if self.x else ""] = sample
+            x = sample.point[self.x] if self.x else ""
+            series.setdefault(_setting(sample.point, keys, {}), {})[x] = sample
         return series
 
-    @property
+    @cached_property
     def tabular(self) -> "Panel":
         """The layout for tables, in which a single curve runs down the rows."""
         return self if len(self.series) > 1 else replace(self, x=None)
 
+    def label(self, series: str) -> str:
+        """How a series is shown."""
+        point = next(iter(self.series[series].values())).point
+        return _setting(point, [key for key in self.varying if key != self.x], self.labels)
+
+    def full_label(self, sample: Sample) -> str:
+        """With `x`, but without the keys that its method ignores."""
+        twins = [other.point for other in self.samples if other.fits == sample.fits]
+        keys = [key for key in self.varying if len({point[key] for point in twins}) == 1]
+        return _setting(sample.point, keys, self.labels)
+
+    def best(self, x: str, metric: Metric) -> Sample:
+        column = (samples[x] for samples in self.series.values() if x in samples)
+        return min(column, key=lambda sample: sample.loss(metric))
+
+    @cached_property
+    def leaders(self) -> list[Sample]:
+        """The best setting and the runner-up, as far as there are any."""
+        losses = {sample: sample.loss(self.metrics[0]) for sample in self.samples}
+        ranked = sorted((s for s in losses if losses[s] < math.inf), key=losses.__getitem__)
+        return ranked[:1] + [s for s in ranked if s.fits != ranked[0].fits][:1]
+
     def pairs(self) -> Iterator[tuple[Sample, str, Sample]]:
-        """Each sample with the label and the sample of an earlier series, at the same `x`."""
+        """Each sample with the setting and the sample of an earlier series, at the same `x`."""
         series = list(self.tabular.series.items())
         for k, (label, baseline) in enumerate(series if len(series) <= MOST_PAIRED else series[:1]):
             for _, samples in series[k + 1 :]:
                 yield from ((s, label, baseline[x]) for x, s in samples.items() if x in baseline)
+
+    @cached_property
+    def holm(self) -> dict[frozenset[Sample], float | None]:
+        """For each pair that is shown anywhere, its p-value of the main figure, corrected."""
+        table, main = self.tabular, self.metrics[0]
+        best = {x: table.best(x, main) for x in table.columns}
+        shown = [(sample, baseline) for sample, _, baseline in self.pairs()]
+        shown += [(s, best[x]) for samples in table.series.values() for x, s in samples.items()]
+        pairs = [pair for pair in {*map(frozenset, [*shown, self.leaders])} if len(pair) == 2]
+        return dict(zip(pairs, holm([a.tested(b, main).p for a, b in pairs]), strict=True))
+
+
+def _setting(point: Mapping[str, str], keys: Sequence[str], labels: Mapping[str, str]) -> str:
+    def word(key: str, value: str) -> str:
+        shown = labels.get(value, value)
+        usual = shown if key == "method" else f"{labels.get(key, key)}={shown}"
+        return labels.get(f"{key}={value}", usual)
+
+    return ", ".join(word(key, point[key]) for key in keys if point[key])
 
 
 def number(word: str) -> float | None:
@@ -154,37 +227,28 @@ def number(word: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def panels_of(study: Study, outcomes: Outcomes) -> list[Panel]:
-    grid, points = study.grid, _with_folds_pooled(study)
-    gathered: dict[object, dict[Point, dict[int, list[Outcome]]]] = {}
-    first: dict[str | Point, int] = {}
-    for k, (cell, point) in enumerate(zip(grid.cells, points, strict=True)):
-        by_seed = gathered.setdefault((cell.config.dataset, cell.config.task), {}).setdefault(
-            point, {}
-        )
-        by_seed.setdefault(cell.config.seed, []).append(outcomes[k])
-        first.setdefault(point, k)
-    panels = []
-    for by_point in gathered.values():
-        sources = [study.sources[first[point]] for point in by_point]
-        samples = [
-            Sample(dict(zip(grid.keys, point, strict=True)), source.origin, by_seed)
-            for (point, by_seed), source in zip(by_point.items(), sources, strict=True)
-        ]
-        folds = (grid.cells[first[point]].config.fold for point in by_point)
-        scored_on = " or ".join(dict.fromkeys("held-out" if f else "test" for f in folds))
-        marks = "".join(dict.fromkeys(source.marks for source in sources))
-        seen = max(study.sources[k].seen_rows for k, p in enumerate(points) if p in by_point)
-        panels.append(_with_axis(Panel(sources[0].name, marks, scored_on, samples, None, seen)))
-    return panels
+def panels_of(record: Record, outcomes: Outcomes) -> list[Panel]:
+    gathered: dict[object, dict[Point, list[int]]] = {}
+    for k, point in enumerate(_with_folds_pooled(record)):
+        about = record.about(k)
+        gathered.setdefault((about.dataset, about.task), {}).setdefault(point, []).append(k)
+
+    def sample(point: Point, cells: list[int]) -> Sample:
+        about = max(map(record.about, cells), key=lambda about: about.seen_rows)
+        fits = {(record.places[k].seed, record.places[k].fold): outcomes[k] for k in cells}
+        crossed = bool(record.design.cross_validation)
+        return Sample(dict(zip(record.grid_keys, point, strict=True)), about, fits, crossed)
+
+    each = ([sample(*pair) for pair in by_point.items()] for by_point in gathered.values())
+    return [_with_axis(Panel(samples, None, record.design.labels)) for samples in each]
 
 
-def _with_folds_pooled(study: Study) -> list[Point]:
+def _with_folds_pooled(record: Record) -> list[Point]:
     """Each cell's point. The folds of one split share theirs: they are not independent repeats."""
-    points = [cell.point for cell in study.grid.cells]
-    if "fold" not in study.grid.keys:
+    points = [place.point for place in record.places]
+    if "fold" not in record.grid_keys:
         return points
-    at = study.grid.keys.index("fold")
+    at = record.grid_keys.index("fold")
     members: dict[Point, set[int]] = {}
     families = [(*p[:at], p[at].rpartition("/")[2], *p[at + 1 :]) for p in points]
     for point, family in zip(points, families, strict=True):

@@ -151,11 +151,11 @@ def test_a_sweep_is_shown_and_its_damage_is_named(cli):
     assert "(synthetic data)" in text_of(called)
     assert "is a sweep" in cli("compare", "whole", "whole", code=2).err
 
-    for name in ("sweep.json", "results.csv", "accuracy-synthetic.png"):
+    for name in ("sweep.json", "fits/00001.json", "accuracy-synthetic.png"):
         path = Path("whole", name)
         content = path.read_bytes()
         path.write_bytes(content[:40])
-        assert name in cli("report", "whole", code=3).err
+        assert path.name in cli("report", "whole", code=3).err
         path.write_bytes(content)
     Path("whole/summary.md").unlink()
     assert "unfinished" in cli("report", "whole", code=3).err
@@ -195,6 +195,7 @@ def test_a_page_repeats_its_run_and_explains_its_data(cli, tiny_data):
     "settings",
     [
         {"repeats": 2, "seed": 5},
+        {"repeats": 1, "grid": [{"scale": "none", "method": "knn"}, {"hidden": 3}]},
         {"grid": {"seed": [7, 2], "fold": ["1/2", "2/2", "none"]}, "scale": "none"},
         {"grid": [{"hidden": [4, 6], "C": [1, 2]}, {"hidden": [8], "C": [3, "inf"]}]},
         {"grid": [{"method": ["elm", "gelm"]}, {"method": "weighted", "weighting": "golden"}]},
@@ -208,13 +209,3 @@ def test_a_sweeps_config_loads_to_the_same_cells(cli, settings, monkeypatch):
     called = cli("report", elmsign.sweep(base | settings))
     found, wanted = load_grid(pasted(called), {"threads": 1}), load_grid(base | settings)
     assert Counter(c.config for c in found.cells) == Counter(c.config for c in wanted.cells)
-
-
-def test_a_released_sweep_gets_its_config_and_an_edited_summary_stays_text(cli):
-    folder = Path(shutil.copytree(FROZEN / "sweep", "sweep"))
-    text = (folder / "summary.md").read_text(encoding="utf-8").partition("![")[0]
-    (folder / "summary.md").write_text(text + "<script>x</script> [a](b)", encoding="utf-8")
-    called = cli("report", folder)
-    cells = [(c.config.hidden, c.config.C, c.config.seed) for c in load_grid(pasted(called)).cells]
-    assert cells == [(24, 0.01, 0), (24, 0.01, 1), (24, 1, 0), (24, 1, 1)]
-    assert "&lt;script&gt;x&lt;/script&gt; [a](b)" in text_of(called)

@@ -8,7 +8,7 @@ from sign_folders import score_answers, write_folders
 from tables import sets
 
 from elmsign.pages.curves import validation_curve
-from elmsign.pages.latex import Bold, Table, escaped, tabular
+from elmsign.scoring.latex import Bold, Table, escaped, tabular
 
 HOSTILE = r'[1] \input{x} 5% a_b & #1 $x^2$ ~<>|"q" --- ?`'
 
