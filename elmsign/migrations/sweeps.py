@@ -10,7 +10,7 @@ from typing import Any
 
 from elmsign.files import reading
 
-DEFAULTS = {"activation": "sigmoid"}
+DEFAULTS = {"activation": "sigmoid", "wild_cells": "clip"}
 """What they took for the keys whose default has changed since."""
 _FIGURES = ("accuracy", "balanced_accuracy", "rmse", "mae", "r2")
 _WITH_TEST_SETS = ("gtsrb-hog", "gtsrb-images", "belgium", "mnist", "synthetic")

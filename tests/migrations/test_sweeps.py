@@ -35,7 +35,8 @@ def test_the_page_comes_from_the_records_and_repeats_the_sweep(cli, stored):
     assert "<h3>synthetic (synthetic data)</h3>" in page
     config = re.search(r'<pre class="config">(.*?)</pre>', page, re.DOTALL)[1]
     Path("pasted.yaml").write_text(html.unescape(config), encoding="utf-8")
-    assert load_grid("pasted.yaml").cells == load_grid(CONFIG, {"activation": "sigmoid"}).cells
+    earlier = {"activation": "sigmoid", "wild_cells": "clip"}
+    assert load_grid("pasted.yaml").cells == load_grid(CONFIG, earlier).cells
 
 
 def test_it_goes_on_with_the_layer_that_it_began_with(stored):
