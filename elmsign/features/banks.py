@@ -15,6 +15,8 @@ CEILING = 3.2
 """Features are clipped at this many times a cell's root mean square, which becomes 1."""
 DARK, FLAT = 4, 1e-3
 """Added to a pixel before its logarithm is taken, and to the deviation of those."""
+MIDDLE, UNIT = 128, 64
+"""A bank for whole pictures sees (pixel − MIDDLE) / UNIT, which keeps light and colour."""
 BLOCK = 32
 """The pictures that one thread takes at a time."""
 
@@ -29,6 +31,8 @@ class Bank:
     colour: bool = False
     aligned: bool = False
     """Whether an aligner corrects the box first. Joined banks share one."""
+    whole: bool = False
+    """Whether the crop is the whole picture as it is, and not a sign in any light."""
 
     @property
     def width(self) -> int:
@@ -42,7 +46,9 @@ class Bank:
     def fit(self, crops: Array, rng: np.random.Generator) -> "FittedBank":
         fitted = FittedBank(self, ())
         for layer in self.layers:
-            fitted = FittedBank(self, (*fitted.weights, layer.fit(fitted.maps(crops), rng)))
+            lit = self.whole and not fitted.weights
+            weights = layer.fit(fitted.maps(crops), rng, keep_mean=lit)
+            fitted = FittedBank(self, (*fitted.weights, weights))
         return fitted
 
     def resize(self, length: int) -> Array:
@@ -53,12 +59,16 @@ class Bank:
         return (resize / resize.sum(1, keepdims=True)).astype(np.float32)
 
     def view(self, crops: Array) -> Array:
-        """(n, side, side, channels): the middle of each crop, as standardized logarithms."""
+        """(n, side, side, channels): each crop's middle; of a sign, as standardized logarithms."""
         resize = self.resize(crops.shape[-1])
         planes = crops if self.colour else crops.mean(1, keepdims=True)
-        planes = np.log(DARK + resize @ planes @ resize.T)
-        planes -= planes.mean((2, 3), keepdims=True)
-        planes /= planes.std((1, 2, 3), keepdims=True) + FLAT
+        planes = resize @ planes @ resize.T
+        if self.whole:
+            planes = (planes - MIDDLE) / UNIT
+        else:
+            planes = np.log(DARK + planes)
+            planes -= planes.mean((2, 3), keepdims=True)
+            planes /= planes.std((1, 2, 3), keepdims=True) + FLAT
         return np.ascontiguousarray(planes.transpose(0, 2, 3, 1))
 
 
@@ -96,7 +106,10 @@ class FittedBank:
         return out
 
     def arrays(self, name: str) -> dict[str, Array]:
-        arrays = {name: np.array(json.dumps(asdict(self.bank)))}
+        settings = asdict(self.bank)
+        if not self.bank.whole:  # so a model of signs keeps its fingerprint
+            del settings["whole"]
+        arrays = {name: np.array(json.dumps(settings))}
         for i, weights in enumerate(self.weights):
             arrays |= {f"{name}_{key}{i}": value for key, value in weights._asdict().items()}
         return arrays
@@ -112,7 +125,10 @@ def packed(fitted: FittedBank, length: int, *, scaled: bool = True) -> kernel.Ba
             kernel.Layer(layer.patch, *weights, pool, layer.flatness, layer.power, layer.floor)
         )
     scaling = (bank.gain, 1) if scaled else (1, np.inf)
-    return kernel.Bank(bank.resize(length), 3 if bank.colour else 1, layers, *scaling)
+    result = kernel.Bank(bank.resize(length), 3 if bank.colour else 1, layers, *scaling)
+    if bank.whole:
+        result.middle, result.unit = MIDDLE, UNIT
+    return result
 
 
 def load_bank(arrays: Arrays, name: str) -> FittedBank:

@@ -28,6 +28,16 @@ def sign_box(picture: Picture) -> tuple[float, float, float, float]:
     return x, y, width - x + 1, height - y + 1
 
 
+def unframed(pictures: Array) -> Array:
+    """The pictures, each with all of it for a box."""
+    sizes = (picture.pixels.shape for picture in pictures)
+    boxed = (
+        Picture(p.pixels, (0, 0, w - 1, h - 1))
+        for p, (h, w, _) in zip(pictures, sizes, strict=True)
+    )
+    return np.fromiter(boxed, object, len(pictures))
+
+
 def pixels_and_boxes(pictures: Array) -> tuple[list[Array], Array]:
     boxes = np.array([sign_box(picture) for picture in pictures], float).reshape(-1, 4)
     return [picture.pixels for picture in pictures], boxes

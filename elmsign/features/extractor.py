@@ -1,16 +1,19 @@
 """Pictures to rows of features, with all that it takes to do so again from a stored model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
-from elmsign.arrays import Array, Arrays
+from elmsign.arrays import Array, Arrays, prefixed, unprefixed
 from elmsign.engines import fields as kernel
 from elmsign.errors import UsageError
 from elmsign.features.alignment import MARGIN, Aligner, Regress, fit_aligner, load_aligner
+from elmsign.features.backbone import Backbone, load_backbone
 from elmsign.features.banks import BANKS, BLOCK, Bank, FittedBank, load_bank, packed
-from elmsign.features.crops import crop_signs, crop_whole, pixels_and_boxes
+from elmsign.features.crops import crop_signs, crop_whole, pixels_and_boxes, unframed
 from elmsign.features.damage import damage
 from elmsign.features.hog import HOGS, SIDE
 from elmsign.features.jitter import no_warps
@@ -20,6 +23,42 @@ SAMPLE_ROWS = 2000
 """How many training pictures the filters are drawn from, at most."""
 PIXELS_SIDE = 32
 CROP_SIDE, CROP_MARGIN = 48, 0.1
+WHOLE_MARGIN = 1 / 16
+"""A whole picture's edge is repeated this far, so that patches reach its outermost pixels."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The crop that joined banks share."""
+
+    side: int
+    margin: float
+    whole: bool
+    aligner: Aligner | None
+
+    @classmethod
+    def of(cls, banks: Sequence[Bank], aligner: Aligner | None) -> Self:
+        if banks[0].whole:
+            return cls(max(bank.side for bank in banks), WHOLE_MARGIN, True, None)
+        return cls(CROP_SIDE, CROP_MARGIN, False, aligner)
+
+    def boxed(self, pictures: Array) -> Array:
+        return unframed(pictures) if self.whole else pictures
+
+    def crops(self, pictures: Array, warps: Array) -> Array:
+        pictures = self.boxed(pictures)
+        if kernel.runs():
+            return kernel.crops(*pixels_and_boxes(pictures), warps, _cropping(self))
+        moves = warps + self.aligner(pictures) if self.aligner else warps
+        return damage(crop_signs(pictures, moves, self.side, self.margin), warps)
+
+
+@lru_cache(maxsize=32)
+def _cropping(frame: Frame) -> kernel.Cropping:
+    how = kernel.Cropping(frame.side, True, frame.margin)
+    if aligner := frame.aligner:
+        how.align(packed(aligner.fields, aligner.fields.bank.side), MARGIN, aligner.beta)
+    return how
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,20 +66,25 @@ class Extractor:
     features: str
     banks: tuple[FittedBank, ...] = ()
     aligner: Aligner | None = None
+    backbone: Backbone | None = None
 
     @property
     def width(self) -> int:
+        if self.backbone:
+            return self.backbone.width
         if self.features == "fields":
             return sum(fitted.bank.width for fitted in self.banks)
         return feature_width(self.features, "")
 
     @property
-    def bounds(self) -> tuple[float, float] | None:
-        """The range of the values."""
-        return 0.0, 1.0
+    def frame(self) -> Frame:
+        return Frame.of([fitted.bank for fitted in self.banks], self.aligner)
 
     def __call__(self, pictures: Array, warps: Array | None = None) -> Array:
-        """(n, width) float32. A row depends on its own picture and warp alone."""
+        """(n, width) float32. A row depends on its own picture and warp alone.
+
+        The values lie between 0 and 1, unless they are a backbone's.
+        """
         return self._rows(pictures, warps, 0)
 
     def levels(self, pictures: Array, warps: Array | None, top: int) -> Array:
@@ -50,12 +94,12 @@ class Extractor:
     def _rows(self, pictures: Array, warps: Array | None, top: int) -> Array:
         table = no_warps(len(pictures)) if warps is None else warps
         out = np.empty((len(pictures), self.width), np.uint8 if top else np.float32)
-        banks = [packed(bank, CROP_SIDE) for bank in self.banks if kernel.runs()]
-        how = _cropping(self.aligner) if banks else None
+        banks = [packed(bank, self.frame.side) for bank in self.banks if kernel.runs()]
+        how = _cropping(self.frame) if banks else None
 
         def fill(part: slice) -> None:
             if how:
-                images, boxes = pixels_and_boxes(pictures[part])
+                images, boxes = pixels_and_boxes(self.frame.boxed(pictures[part]))
                 kernel.features(images, boxes, table[part], how, banks, out[part], top)
             else:
                 rows = self._block(pictures[part], table[part])
@@ -65,13 +109,15 @@ class Extractor:
         return out
 
     def _block(self, pictures: Array, warps: Array) -> Array:
+        if self.backbone:
+            return self.backbone(pictures, warps)
         if self.features == "pixels":
             crops = damage(crop_signs(pictures, warps, PIXELS_SIDE, 0), warps)
             return (crops / 255).clip(0, 1).reshape(len(crops), -1)
         if self.features in HOGS:
             crops = damage(crop_whole(pictures, warps, SIDE), warps)
             return HOGS[self.features](np.floor(crops + 0.5))
-        crops = _crops(pictures, warps, self.aligner)
+        crops = self.frame.crops(pictures, warps)
         return np.hstack([bank(crops) for bank in self.banks])
 
     def arrays(self) -> dict[str, Array]:
@@ -79,11 +125,14 @@ class Extractor:
         arrays = {"features": np.array(self.features), "banks": np.array(len(self.banks))}
         for i, bank in enumerate(self.banks):
             arrays |= bank.arrays(f"bank{i}")
+        arrays |= prefixed("backbone", self.backbone.arrays() if self.backbone else {})
         return arrays | (self.aligner.arrays() if self.aligner else {})
 
 
 def load_extractor(arrays: Arrays) -> Extractor:
     """The extractor that gave these `arrays`."""
+    if network := unprefixed("backbone", arrays):
+        return Extractor("backbone", backbone=load_backbone(network))
     banks = tuple(load_bank(arrays, f"bank{i}") for i in range(int(arrays["banks"])))
     aligned = any(fitted.bank.aligned for fitted in banks)
     return Extractor(str(arrays["features"]), banks, load_aligner(arrays) if aligned else None)
@@ -104,27 +153,13 @@ def fit_extractor(
         return Extractor(features)
     banks, rng = _joined(bank), np.random.default_rng([seed, 2])
     aligner = fit_aligner(pictures, rng, regress) if any(part.aligned for part in banks) else None
+    frame = Frame.of(banks, aligner)
 
     def crop(part: slice) -> Array:
-        return _crops(pictures[part], no_warps(len(pictures[part])), aligner)
+        return frame.crops(pictures[part], no_warps(len(pictures[part])))
 
     crops = np.concatenate(in_parallel(crop, len(pictures), BLOCK))
     return Extractor(features, tuple(part.fit(crops, rng) for part in banks), aligner)
-
-
-def _crops(pictures: Array, warps: Array, aligner: Aligner | None) -> Array:
-    if kernel.runs():
-        return kernel.crops(*pixels_and_boxes(pictures), warps, _cropping(aligner))
-    moves = warps + aligner(pictures) if aligner else warps
-    return damage(crop_signs(pictures, moves, CROP_SIDE, CROP_MARGIN), warps)
-
-
-@lru_cache(maxsize=32)
-def _cropping(aligner: Aligner | None) -> kernel.Cropping:
-    how = kernel.Cropping(CROP_SIDE, True, CROP_MARGIN)
-    if aligner:
-        how.align(packed(aligner.fields, aligner.fields.bank.side), MARGIN, aligner.beta)
-    return how
 
 
 def _joined(bank: str) -> tuple[Bank, ...]:
@@ -132,4 +167,6 @@ def _joined(bank: str) -> tuple[Bank, ...]:
     for name in names:
         if name not in BANKS:
             raise UsageError(f"There is no bank {name!r}. Choose from {', '.join(BANKS)}.")
+    if len({BANKS[name].whole for name in names}) > 1:
+        raise UsageError(f"{bank} joins banks for signs and for whole pictures. List them apart.")
     return tuple(BANKS[name] for name in names)

@@ -51,14 +51,15 @@ class Fields:
     floor: float = 0.01
     """Added to a cell's root mean square before it is normalized."""
 
-    def fit(self, maps: Array, rng: np.random.Generator) -> Weights:
-        patches = self._draw(maps, rng)
+    def fit(self, maps: Array, rng: np.random.Generator, keep_mean: bool = False) -> Weights:
+        """With `keep_mean`, the filters also see how bright a patch is."""
+        patches = self._draw(maps, rng, keep_mean)
         centre = patches.mean(0)
         patches -= centre
         values, vectors = np.linalg.eigh((patches.T @ patches).astype(float) / PATCHES)
         whitening = (vectors / np.sqrt(values + self.damping))[:, -self.components :]
         # With columns that sum to zero, the product removes a patch's mean by itself.
-        whitening = (whitening - whitening.mean(0)).astype(np.float32)
+        whitening = (whitening if keep_mean else whitening - whitening.mean(0)).astype(np.float32)
         white = patches @ whitening
         filters = _unit(white[: self.filters])
         for _ in range(self.rounds):
@@ -100,14 +101,15 @@ class Fields:
         variance = np.einsum("...i,...i", patches, patches) / size - mean * mean
         return np.sqrt(variance + self.flatness)[..., None]
 
-    def _draw(self, maps: Array, rng: np.random.Generator) -> Array:
-        """Random patches, each without its mean and divided by its contrast."""
+    def _draw(self, maps: Array, rng: np.random.Generator, keep_mean: bool) -> Array:
+        """Random patches, each divided by its contrast."""
         windows = self._windows(maps)
         n, side = windows.shape[:2]
         chances = np.exp(-self.focus * ((np.arange(side) + 0.5) / side - 0.5) ** 2)
         rows, columns = rng.choice(side, (2, PATCHES), p=chances / chances.sum())
         patches = windows[rng.integers(n, size=PATCHES), rows, columns].reshape(PATCHES, -1)
-        return (patches - patches.mean(1, keepdims=True)) / self._contrast(patches)
+        means = 0 if keep_mean else patches.mean(1, keepdims=True)
+        return (patches - means) / self._contrast(patches)
 
     def pool(self, side: int) -> Array:
         """(grid, side) Gaussian weights along one axis."""

@@ -36,8 +36,7 @@ def test_rows_have_the_stated_width_and_bounds(kind):
     X = fitted(*kind)(batch(*flat, *PICTURES[2:]), WARPS)
     assert X.shape == (20, feature_width(*kind)) == (20, fitted(*kind).width)
     assert X.dtype == np.float32 and X.flags.c_contiguous
-    low, high = fitted(*kind).bounds
-    assert low <= X.min() < 0.2 and 0.3 < X.max() <= high
+    assert 0 <= X.min() < 0.2 and 0.3 < X.max() <= 1
     assert fitted(*kind)(batch()).shape == (0, X.shape[1])
 
 
