@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+LONG_NOTE = 90
+"""A longer one is wrapped."""
 _WORDS = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -16,6 +18,7 @@ _WORDS = {
     "−": "$-$",
     "–": "--",
     "²": "$^2$",
+    "χ": r"$\chi$",
 }
 # A line that begins with [ or * would be read as an argument of the \\ before it.
 _ESCAPES = str.maketrans(
@@ -44,7 +47,8 @@ def tabular(table: Table) -> str:
         return " & ".join(texts) + r" \\"
 
     header, *rows = table.lines
-    note = rf"\multicolumn{{{len(header)}}}{{l}}{{\footnotesize {escaped(table.note)}}}"
+    column = r"p{0.9\linewidth}" if len(table.note) > LONG_NOTE else "l"
+    note = rf"\multicolumn{{{len(header)}}}{{{column}}}{{\footnotesize {escaped(table.note)}}}"
     start = rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}"
     body = [r"\hline", line(header), r"\hline", *map(line, rows), r"\hline"]
     return "\n".join([start, *body, note, r"\end{tabular}", ""])

@@ -42,10 +42,9 @@ class Part:
 
     @property
     def latex(self) -> list[Table]:
-        suspect = ". The split flatters" * bool(self.warnings)
-        notes = (": ".join(filter(None, [self.title, heading])) for heading in self.tables)
         return [
-            Table(t, note + suspect) for t, note in zip(self.tables.values(), notes, strict=True)
+            Table(lines, ". ".join(filter(None, [self.title, heading, " ".join(self.warnings)])))
+            for heading, lines in self.tables.items()
         ]
 
 
@@ -102,7 +101,7 @@ def _verdict(panel: Panel) -> tuple[str, ...]:
     means = [mean_text(Estimate(1, s.estimate(main).mean), main) for s in panel.leaders]
     figures = f"{title(main, panel)}: {means[0]} against {means[1]}."
     if lead.mean is not None:
-        figures += f" The best less the runner-up is {difference_text(lead, main)}{_points(main)}"
+        figures += f" That is {difference_text(lead, main)}{_points(main)} for {name}"
         figures += "." if p is None else f", {p_text(p)}."
     if best.loss(main) == second.loss(main):
         return f"The best are {name} and {other}, which tie.", figures
@@ -159,8 +158,8 @@ def overview(ranking: Ranking) -> Part:
     lines, warnings = [["", *names]], []
     for line in ranking.lines:
         panel, ranks, main = line.panel, line.ranks, line.panel.metrics[0]
-        suspect = any(s.about.suspicion or s.about.seen_rows for s in line.samples)
-        warnings += [f"The split of {panel.name} flatters: see its own table."] * suspect
+        suspect = any(sample.about.suspicion for sample in line.samples)
+        warnings += [f"The split of {panel.name} is suspect: see its own table."] * suspect
         label = ", ".join(filter(None, [panel.name + panel.marks, _column(panel, line.x)]))
         pairs = zip(line.samples, ranks, strict=True)
         cells = [_mean_cell(sample, main, rank == ranks.min()) for sample, rank in pairs]
