@@ -1,5 +1,6 @@
 """Columns by which a table's rows may depend on each other, for the check of a split."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
@@ -13,6 +14,7 @@ MOST_CLUES = 8
 EDGE = 20
 """Of a wide table's numbers, only so many columns at each end may hold ids."""
 FEWEST_IDS = 5
+_SUBJECTS = re.compile("subj|patient|person|participant|user|speaker|group|batch|session", re.I)
 
 
 def find_clues(roles: Roles, inputs: Collection[str]) -> list[Clue]:
@@ -34,7 +36,9 @@ def find_clues(roles: Roles, inputs: Collection[str]) -> list[Clue]:
             # An id recurs, and none has most of the rows, as a count's zero may.
             recurs = FEWEST_IDS <= len(sizes) <= 0.8 * len(groups)
             if whole and recurs and sizes.max() <= 0.4 * len(groups):
-                rank = bool(ID_NAME.fullmatch(column.name)), column.name not in inputs, len(sizes)
+                named = bool(ID_NAME.fullmatch(column.name) or _SUBJECTS.search(column.name))
+                # A measurement's values thin out towards its ends, and subjects have like counts.
+                rank = named, column.name not in inputs, -sizes.std() / sizes.mean()
                 ids.append((rank, Clue("group_column", column.name, groups)))
     ids.sort(key=lambda pair: pair[0], reverse=True)
     return [*found[:2], *(clue for _, clue in ids)][:MOST_CLUES]

@@ -139,7 +139,7 @@ def matrix_columns(path: Path, matrix: Array) -> list[Column]:
     if matrix.dtype.kind not in "biuf":
         return [word_column(path, values.tolist()) for values in matrix.T]
     # As in text, an infinite value is no number, which matters only if its column is used.
-    infinite = np.isinf(matrix).any(axis=0)
+    infinite = np.asarray(np.isinf(matrix).any(axis=0))
     return [
         word_column(path, matrix[:, k].tolist()) if wrong else Column(path, rows, matrix, k)
         for k, wrong in enumerate(infinite)

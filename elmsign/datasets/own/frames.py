@@ -21,11 +21,8 @@ _ABOUT = "elmsign frame"
 
 def frame_sheet(frame: Any, path: Path) -> Sheet:
     """The columns of a frame of pandas or polars, after its index if that has names or dates."""
-    index = getattr(frame, "index", None)
-    levels = [index.get_level_values(k) for k in range(getattr(index, "nlevels", 0))]  # type: ignore[union-attr]
-    ids = {str(level.name or "index"): level for level in levels if _tells(level)}
     names = list(map(str, frame.columns))
-    ids = {name: level for name, level in ids.items() if name not in names}
+    ids = {name: level for name, level in _index_levels(frame).items() if name not in names}
     series = [
         frame.iloc[:, k] if hasattr(frame, "iloc") else frame[label]
         for k, label in enumerate(frame.columns)
@@ -35,15 +32,17 @@ def frame_sheet(frame: Any, path: Path) -> Sheet:
     return replace(sheet_of(path, [*ids, *names], columns), ids=tuple(ids), categories=worded)
 
 
-def _tells(level: Any) -> bool:
-    return level.name is not None or level.dtype.kind == "M"
+def _index_levels(frame: Any) -> dict[str, Any]:
+    count = getattr(getattr(frame, "index", None), "nlevels", 0)
+    levels = (frame.index.get_level_values(k).to_series() for k in range(count))
+    return {str(s.name or "index"): s for s in levels if s.name or s.dtype.kind == "M"}
 
 
 def _column(path: Path, series: Any) -> Column:
     if (values := np.asarray(series)).dtype.kind in "biuf":
         return matrix_columns(path, values[:, None])[0]
     if hasattr(series, "isna"):
-        values = np.where(series.isna(), None, series.astype(object))  # type: ignore[call-overload]
+        values = series.astype(object).where(series.notna(), None)
     return replace(word_column(path, values.tolist()), mark="")
 
 

@@ -46,7 +46,7 @@ def of_classes(columns: Sequence[Column], index: Array, y: Array) -> Findings:
         if _recodes(x, labels):
             found[column] = RECODING
         elif _restarts(x, rows, labels) or (
-            _in_runs(labels[np.argsort(x)]) and _counts(x, rows, distinct, (~known).sum())
+            _sorts(x, labels) and _counts(x, rows, distinct, (~known).sum())
         ):
             found[column] = COUNTER
         elif _count(x) == 2 and _recodes(x, labels == labels[x.argmax()]):
@@ -95,7 +95,7 @@ def _sample(columns: Sequence[Column], index: Array) -> tuple[Array, Array]:
 
 
 def _where(columns: Sequence[Column], mask: Array) -> list[Column]:
-    return [columns[k] for k in np.flatnonzero(mask)]
+    return [columns[k] for k in np.flatnonzero(mask).tolist()]
 
 
 def _count(values: Array) -> int:
@@ -118,7 +118,13 @@ def _distinct_rows(columns: Sequence[Column], index: Array) -> int:
 def _recodes(x: Array, y: Array) -> bool:
     """Whether each class has a value of its own."""
     enough = len(x) >= max(FEWEST_ROWS, 2 * _count(y)) and _count(y) > 1
-    return enough and _count(x) == _count(y) == len(np.unique(np.c_[x, y], axis=0))
+    return enough and _count(x) == _count(y) and _decides(x, y)
+
+
+def _decides(x: Array, y: Array) -> bool:
+    """Whether rows that agree in x agree in y."""
+    order = np.argsort(x)
+    return not np.diff(y[order])[np.diff(x[order]) == 0].any()
 
 
 def _in_step(x: Array, y: Array) -> bool:
@@ -130,6 +136,11 @@ def _in_runs(y: Array) -> bool:
     """Whether the classes come in long runs, as in a table that is sorted by class."""
     by_chance = len(y) - (np.bincount(y) ** 2).sum() / len(y)
     return bool(np.count_nonzero(np.diff(y)) <= max(_count(y) - 1, by_chance / 10))
+
+
+def _sorts(x: Array, y: Array) -> bool:
+    """Whether the rows, put in the order of x, are sorted by class."""
+    return _decides(x, y) and _in_runs(y[np.argsort(x)])
 
 
 def _restarts(x: Array, rows: Array, y: Array) -> bool:

@@ -159,3 +159,9 @@ def test_new_test_classes_come_last_on_request():
     np.savez("t.npz", X=np.eye(2), y=[1, 2], X_test=np.eye(2), y_test=[0, 2])
     test = open_own("t.npz", new_classes="errors", class_names=((1, "a"), (2, "b"))).test()
     assert (test.schema.classes.names, test.labels.tolist()) == (("a", "b", "0"), [2, 1])
+
+
+def test_an_age_that_nearly_decides_the_class_is_an_input():
+    age = np.sort(RANDOM.integers(20, 60, N))
+    label = (age >= 40) ^ (np.arange(N) % 100 == 30)
+    assert open_own(saved(NOISE.assign(age=age, label=label))).schema.columns == ("a", "age")
