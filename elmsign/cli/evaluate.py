@@ -37,6 +37,9 @@ def gate(flag: str, value: str, meaning: str, kind: Any = str) -> Any:
 @click.option(
     "--allow-seen", is_flag=True, help="Judge even if the model was trained on test rows."
 )
+@click.option(
+    "--allow-new-classes", is_flag=True, help="Count rows of a class that training lacks as errors."
+)
 @click.option("--robustness", is_flag=True, help="Also score corrupted copies of the pictures.")
 @click.option(
     "--robustness-rows",
@@ -64,6 +67,7 @@ def command(
     as_json: bool,
     strict: bool,
     allow_seen: bool,
+    allow_new_classes: bool,
     robustness: bool,
     robustness_rows: int | None,
     check: str | None,
@@ -93,6 +97,7 @@ def command(
     if predictions is None:
         if dataset or label_column:
             raise click.UsageError("--dataset and --label-column need --predictions. Use --data.")
+        common["allow_new_classes"] = allow_new_classes
         result = evaluate(
             run, data=data, out=out, robustness=pictures, classifier=classifier, **common
         )

@@ -29,7 +29,7 @@ def describe(result: Evaluation) -> str:
 def _seen(m: Metrics) -> list[str]:
     if m.seen_rows:
         share = m.seen_rows / m.test_rows
-        return [f"{m.seen_rows:,} of them ({share:.1%}) are rows that the model was trained on"]
+        return [f"{m.seen_rows:,} of them ({share:.1%}) were trained on, or share a group that was"]
     if m.seen_rows is None and m.engine:
         return ["unknown: this older run cannot tell which rows it was trained on"]
     return []

@@ -136,9 +136,25 @@ def _settings(raw: Mapping[Any, Any], base: Path, where: object) -> dict[str, An
     return values
 
 
-def dataset_name(given: object, where: str, data_dir: Path = Path("data")) -> str:
-    """A built-in name, or else an absolute path. Data in memory is saved in `data_dir` first."""
+def dataset_name(given: object, where: str) -> str:
+    """A built-in name, or else an absolute path."""
     return str(_located("dataset", given, Path(), where))
+
+
+def as_file(data: Any, data_dir: Path) -> Any:
+    """A data frame or (X, y) becomes a file, which a run can name and read again."""
+    if data is None or isinstance(data, str | os.PathLike):
+        return data
+    from elmsign.datasets.own.frames import save_data
+
+    return save_data(data, data_dir / "frames")
+
+
+def with_files(values: Any, data_dir: Path) -> Any:
+    """A config's source or overrides, with `as_file` applied to its data sets."""
+    if not isinstance(values, Mapping):
+        return values
+    return {k: as_file(v, data_dir) if k in _DATA_KEYS else v for k, v in values.items()}
 
 
 def read_settings(source: ConfigSource, overrides: Mapping[str, Any]) -> dict[str, Any]:

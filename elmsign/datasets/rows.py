@@ -171,6 +171,8 @@ class Rows:
     """Each row's place in time: numbers, or datetime64. None for rows that have no order."""
     group_names: Array | None = None
     """Where a key names the groups: each row's, spelled alike in every file that has it."""
+    gap: int = 0
+    """For rows in order: how many are left out before each held-out stretch."""
 
     def __len__(self) -> int:
         return len(self.index)
@@ -190,7 +192,11 @@ class Rows:
         return np.array([*self.schema.classes.names, ""], object)[self.labels].tolist()
 
     def take(self, which: Array | slice) -> Self:
-        each = {key: value for key, value in vars(self).items() if key not in ("schema", "source")}
+        each = {
+            key: value
+            for key, value in vars(self).items()
+            if key not in ("schema", "source", "gap")
+        }
         return replace(self, **{k: v[which] for k, v in each.items() if v is not None})
 
     def in_memory(self) -> Self:

@@ -1,4 +1,8 @@
-"""Seeded subsets and splits. Rows of one group never sit on both sides of a split."""
+"""The one splitter: which rows go to which side.
+
+Rows of one group never sit on both sides. Rows that have an order are not shuffled: the latest are
+held out, and nothing later trains for something earlier.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -54,18 +58,48 @@ def subset(rows: Rows, which: str | float, seed: int) -> Rows:
     return rows.take(_mask(rows, kept) | (rows.labels < 0))
 
 
+def places_within(groups: Array) -> tuple[Array, Array]:
+    """Each row's place among those of its group, from 0, and the size of that group."""
+    _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    rank = np.argsort(np.argsort(numbers, kind="stable"))
+    return rank - (sizes.cumsum() - sizes)[numbers], sizes[numbers]
+
+
 def some_frames(rows: Rows, count: int) -> Rows:
     """At most `count` evenly spaced rows of each group."""
-    order = np.lexsort((rows.index if rows.frames is None else rows.frames, rows.groups))
-    _, starts, sizes = np.unique(rows.groups[order], return_index=True, return_counts=True)
-    place, size = np.arange(len(rows)) - starts.repeat(sizes), sizes.repeat(sizes)
+    order = np.argsort(rows.index if rows.frames is None else rows.frames, kind="stable")
+    place, size = places_within(rows.groups[order])
     before, after = ((2 * p * count + size) // (2 * size) for p in (place, place + 1))
     return rows.take(np.sort(order[after > before]))
 
 
+def stretch(rows: Rows, start: float, end: float = 1) -> tuple[Array, Array]:
+    """For rows in order: which ones train, and which lie between these shares of them all.
+
+    Rows of one moment stay together, and the `gap` before the stretch is on neither side.
+    """
+    moments = np.unique(np.asarray(rows.order), return_inverse=True)[1]
+    ranked = np.argsort(moments, kind="stable")
+
+    def moment_at(share: float) -> int:
+        return max(1, moments[ranked[min(round(share * len(rows)), len(rows) - 1)]])
+
+    held = (moments >= moment_at(start)) & ((moments < moment_at(end)) | (end == 1))
+    early = _mask(rows, [ranked[: max(0, (moments < moment_at(start)).sum() - rows.gap)]])
+    # A group with rows on both sides keeps only those of one side.
+    both = np.intersect1d(rows.groups[early], rows.groups[held])
+    return early & ~np.isin(rows.groups, both[1::2]), held & ~np.isin(rows.groups, both[::2])
+
+
 def fold_numbers(rows: Rows, folds: int, seed: int) -> Array:
-    """Each row's fold, from 0. A class with a single group is in no fold."""
+    """Each row's fold, from 0. A class with a single group is in no fold.
+
+    Rows in order have only fold 0: their last stretch, with all that may not train for it.
+    """
     numbers, dealt = np.full(len(rows), NEVER_HELD), 0
+    if rows.order is not None:
+        early, held = stretch(rows, 1 - 1 / folds)
+        return np.where(early, NEVER_HELD, 0) if early.any() and held.any() else numbers
     for _, groups in _shuffled_groups(rows, seed, _FOLD):
         for group in groups if len(groups) > 1 else ():
             numbers[group] = dealt % folds
@@ -73,13 +107,25 @@ def fold_numbers(rows: Rows, folds: int, seed: int) -> Array:
     return numbers
 
 
+def split_by_fold(rows: Rows, number: int, folds: int, seed: int) -> tuple[Rows, Rows]:
+    """The other rows, and those of this fold, from 1. In order, the folds roll forward."""
+    if rows.order is not None:
+        early, held = stretch(rows, number / (folds + 1), (number + 1) / (folds + 1))
+        return rows.take(early), rows.take(held)
+    inside = fold_numbers(rows, folds, seed) == number - 1
+    return rows.take(~inside), rows.take(inside)
+
+
 def split_by_share(
     rows: Rows, share: float, seed: int, barred: Array | None = None
 ) -> tuple[Rows, Rows]:
     """Training and test rows: `share` of each class's groups, but never all, go to the test.
 
-    Groups with a `barred` row never do.
+    Groups with a `barred` row never do. Of rows in order, the test takes the last share.
     """
+    if rows.order is not None:
+        early, late = stretch(rows, 1 - share)
+        return rows.take(early), rows.take(late)
     held: list[Array] = []
     for _, groups in _shuffled_groups(rows, seed, _TEST):
         free = groups if barred is None else [group for group in groups if not barred[group].any()]

@@ -8,7 +8,7 @@ import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.datasets.rows import Rows
-from elmsign.datasets.splits import NEVER_HELD, fold_numbers
+from elmsign.datasets.splits import NEVER_HELD, fold_numbers, stretch
 from elmsign.elm import graph
 from elmsign.elm.goals import Goal, goal_for
 from elmsign.elm.hidden import Drawing, Layer, draw_layer
@@ -117,6 +117,8 @@ class Feed:
     def held_out(self, fold: int) -> Array:
         """The fold's rows without their jittered copies."""
         plain = True if self.warps is None else ~self.warps.any(axis=1)
+        if self.rows.order is not None:  # the fold also holds the gap before its stretch
+            plain &= stretch(self.rows, 1 - 1 / FOLDS)[1]
         return np.flatnonzero((self.folds == fold) & plain)
 
     def trial_folds(self) -> list[int]:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from elmsign.config.schema import Config
     from elmsign.runs.record import Record
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 ROWS, CHECKPOINT = "rows.npz", "checkpoint"
 CONFIG, MODEL, STATISTICS = "config.yaml", "model.npz", "statistics.npz"
 RECORD = "train.json"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from elmsign.arrays import Arrays
-from elmsign.config.loading import ConfigSource, read_settings, task_of
+from elmsign.config.loading import ConfigSource, read_settings, task_of, with_files
 from elmsign.config.schema import Config
 from elmsign.datasets.rows import Origin, marks
 from elmsign.fit.observer import Observer
@@ -42,6 +42,11 @@ class Facts(Stored):
     seen_rows: int | None
     inputs: tuple[str, ...] = ()
     missing: Mapping[str, int] = {}
+    left_out: Mapping[str, str] = {}
+    """Why each column that elmsign chose not to learn from is no input."""
+    wild_cells: str = ""
+    dropped_rows: int = 0
+    order: str = ""
 
     def lines(self) -> list[str]:
         sizes = (f"{name} ({n:,})" for name, n in zip(self.classes, self.class_rows, strict=True))
@@ -54,12 +59,18 @@ class Facts(Stored):
             "Targets": listed(self.targets),
             "Inputs": self.inputs and f"{len(self.inputs):,}: {listed(self.inputs)}",
             "Missing": gaps and f"filled in from the training rows: {gaps}",
+            "Left out": "; ".join(f"{name!r} {why}" for name, why in self.left_out.items()),
+            "Wild cells": self.wild_cells
+            and f"count as the nearest other value: {self.wild_cells}",
+            "Dropped": self.dropped_rows
+            and f"{self.dropped_rows:,} rows, whose label is among `missing_values`",
+            "Order": self.order,
             "Rows": f"{self.train_rows:,} for training{unlabelled}, {self.test_rows:,} for {held}",
             "Groups": f"{self.train_groups:,} in training, each on one side of every split"
             if self.train_groups < self.train_rows
             else "none, so each row counts as independent",
             "Seen": self.seen_rows
-            and f"{self.seen_rows:,} of the rows to score, which the model is trained on",
+            and f"{self.seen_rows:,} of the rows to score are training rows, or in their groups",
         }
         return [printable(f"{title:12}{line}") for title, line in lines.items() if line]
 
@@ -107,6 +118,7 @@ class Order:
 def prepare(
     source: ConfigSource, overrides: Mapping[str, Any], data_dir: Path, runs_dir: Path
 ) -> Job:
+    source, overrides = (with_files(values, data_dir) for values in (source, overrides))
     given = read_settings(source, overrides)
     before = given.get("continue_from")
     earlier = None if before in (None, *NONE_WORDS) else runs.open_run(before, runs_dir)

@@ -18,6 +18,7 @@ from elmsign.model import Model
 from elmsign.progress import log
 from elmsign.runs import folder as runs
 from elmsign.runs.data import Data, Shelf, check_inputs, open_data, reading_of, relabelled, seen_by
+from elmsign.runs.seen import GROUP
 
 STATISTICS_VERSION = 2
 FEW_PICTURES = 20
@@ -26,6 +27,7 @@ MOST_JITTERED = 600
 """Rows for each of those classes."""
 _SHAPING_KEYS = ("features", "banks", "scale", "layers", "hidden", "activation", "weight_scale")
 """The keys that decide H, which must mean the same for the old and the new rows."""
+_OF_SPLITS = ("group_column", "group_pattern", "order_column", "order_gap")
 _OF_ITS_DATA = ("subset", "frames", "label_file")
 """Keys that describe the earlier run's data, and not new data."""
 
@@ -39,8 +41,8 @@ def continued_data(
         raise UsageError(
             f"{run.folder} kept no statistics. Train it with `keep_statistics: true` first."
         )
-    # Without its groups, near copies of the new training rows would be scored.
-    inherited = {key: getattr(old, key) for key in ("group_column", "group_pattern")}
+    # Without its groups and order, near copies of the new training rows would be scored.
+    inherited = {key: getattr(old, key) for key in _OF_SPLITS}
     inherits = source is None
     if inherits:
         other_data = given.get("dataset", old.dataset) != old.dataset
@@ -52,16 +54,16 @@ def continued_data(
         config = config.changed(
             **{k: v for k, v in _for_pictures(config, run, like, shelf).items() if k not in given}
         )
-    data = open_data(config, shelf, like, seen_by(run, model, shelf))
+    before = replace(seen_by(run, model, shelf, anew=True), barred=None)
+    data = open_data(config, shelf, like, before)
     _check_same_layer(data.config, run)
     name = data.dataset.name
     check_inputs(name, data.train, model.inputs)
     train = relabelled(data.train, name, model.classes.joined(data.train.schema.classes))
-    known = np.isin(shelf.digests(train), data.seen.earlier)
-    if known.any():
-        log.info(
-            "%s of these rows were trained on before, and will count twice.", f"{known.sum():,}"
-        )
+    marks = shelf.digests(train)
+    if again := before.count(marks[:, :GROUP]):
+        log.info("%s of these rows were trained on before, and will count twice.", f"{again:,}")
+    known = before.among(marks)
     if known.all():  # None can be held out, so each `auto` stays what it was.
         chosen = run.record.parameters[0].items()
         kept = {key: float(v) for key, v in chosen if getattr(data.config, key) == "auto"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from elmsign.machine import in_parallel
 from elmsign.model import Model
 from elmsign.progress import log, slices
 from elmsign.runs.folder import Run
+
+if TYPE_CHECKING:
+    from elmsign.datasets.own.files import NewRows
 
 FILES_AT_ONCE = 128
 _CLASS = ("class_id", "name", "probability", "rank")
@@ -28,6 +31,8 @@ def predict(run: Run, paths: Sequence[Path], top: int) -> tuple[Sequence[str], L
     columns = _CLASS if not targets else targets if len(targets) > 1 else ("predicted",)
     if model.kind == "images":
         known = () if targets else ("known",)
+        if len(paths) == 1 and _holds_arrays(paths[0]):
+            return ("row", *columns, *known), _of_array(model, _new_rows(model, paths[0]), top)
         return ("file", *columns, *known), _of_pictures(model, find_pictures(paths), top)
     if any(path.is_dir() or path.suffix.lower() in SUFFIXES for path in paths):
         learned = "downloaded HOG vectors" if model.kind == "hog" else "rows of numbers"
@@ -38,15 +43,32 @@ def predict(run: Run, paths: Sequence[Path], top: int) -> tuple[Sequence[str], L
         )
     if len(paths) > 1:
         raise UsageError("Give one table at a time, since the output numbers its rows.")
-    from elmsign.datasets.own import read_inputs
+    new = _new_rows(model, paths[0])
+    header = ("row", *columns)
+    if new.ids is None:
+        return header, _of_rows(model, new, top)
+    name = f"table's {new.id_name}" if new.id_name in header else new.id_name
+    return (*header, name), _of_rows(model, new, top)
 
-    X = read_inputs(paths[0], model.schema)
-    if X.shape[1] != model.inputs:
+
+def _holds_arrays(path: Path) -> bool:
+    if not path.is_file() or path.suffix.lower() in SUFFIXES:
+        return False
+    from elmsign.datasets.own.formats import holds_arrays
+
+    return holds_arrays(path)
+
+
+def _new_rows(model: Model, path: Path) -> "NewRows":
+    from elmsign.datasets.own import new_rows
+
+    new = new_rows(path, model.schema)
+    if new.inputs != model.inputs:
         raise DataError(
-            f"{paths[0]} has rows of {X.shape[1]:,} values, and the model reads {model.inputs:,}. "
+            f"{path} has rows of {new.inputs:,} values, and the model reads {model.inputs:,}. "
             "Give it data like its training data."
         )
-    return ("row", *columns), _of_rows(model, X, top)
+    return new
 
 
 def _classes(model: Model, outputs: Array, top: int) -> list[list[tuple[Any, ...]]]:
@@ -66,12 +88,18 @@ def _classes(model: Model, outputs: Array, top: int) -> list[list[tuple[Any, ...
     ]
 
 
-def _of_rows(model: Model, X: Array, top: int) -> Lines:
+def _of_rows(model: Model, new: "NewRows", top: int) -> Lines:
     number = 0
-    for Y in model.batches(X.__getitem__, len(X)):
+    for Y in model.batches(new.read, new.count):
         for lines in Y[:, None].tolist() if model.schema.targets else _classes(model, Y, top):
+            ids = () if new.ids is None else (new.ids[number],)
             number += 1
-            yield from ((number, *line) for line in lines)
+            yield from ((number, *line, *ids) for line in lines)
+
+
+def _of_array(model: Model, new: "NewRows", top: int) -> Lines:
+    for part in slices("reading", new.count, FILES_AT_ONCE, "images"):
+        yield from _looked_at(model, range(1, new.count + 1)[part], new.read(part), top)
 
 
 def _of_pictures(model: Model, files: list[Path], top: int) -> Lines:
@@ -82,14 +110,17 @@ def _of_pictures(model: Model, files: list[Path], top: int) -> Lines:
             pair for pair in zip(files[part], read, strict=True) if isinstance(pair[1], Picture)
         ]
         if good:
-            outputs, known = model.look(np.array([picture for _, picture in good], object))
-            if model.schema.targets:
-                yield from ((str(f), *y) for (f, _), y in zip(good, outputs.tolist(), strict=True))
-                continue
-            for (file, _), lines, sure in zip(
-                good, _classes(model, outputs, top), known, strict=True
-            ):
-                yield from ((str(file), *line, sure) for line in lines)
+            pictures = np.array([picture for _, picture in good], object)
+            yield from _looked_at(model, [str(file) for file, _ in good], pictures, top)
+
+
+def _looked_at(model: Model, names: Sequence[object], pictures: Array, top: int) -> Lines:
+    outputs, known = model.look(pictures)
+    if model.schema.targets:
+        yield from ((name, *y) for name, y in zip(names, outputs.tolist(), strict=True))
+        return
+    for name, lines, sure in zip(names, _classes(model, outputs, top), known, strict=True):
+        yield from ((name, *line, sure) for line in lines)
 
 
 def _read_all(files: list[Path]) -> list[Picture | DataError]:

@@ -12,6 +12,7 @@ from elmsign.config.schema import DEFAULTS, Config
 from elmsign.datasets.rows import Rows, marks, origin_of
 from elmsign.errors import DataError, UsageError
 from elmsign.fit import Earlier, fit
+from elmsign.fit.encoding import wild_cells
 from elmsign.fit.observer import Observer
 from elmsign.fit.plan import Plan, plan_fit
 from elmsign.fit.problems import Spread
@@ -20,6 +21,7 @@ from elmsign.runs.data import Data, Shelf, open_data
 from elmsign.runs.job import Facts, Learned, Order
 from elmsign.runs.online import continued_data
 from elmsign.runs.record import Fitted
+from elmsign.runs.split_check import check_split
 
 
 @dataclass
@@ -57,7 +59,11 @@ class RowJob:
             train_groups=len(np.unique(train.groups)),
             seen_rows=data.seen.count(digests),
         )
-        return facts.model_copy(update=_columns(train)) if schema.kind == "table" else facts
+        more: dict[str, object] = {"order": _order(data)} if train.order is not None else {}
+        if schema.kind == "table":
+            more |= _columns(train) | {"dropped_rows": data.dataset.dropped_rows}
+            more["wild_cells"] = wild_cells(train, data.config)[1]
+        return facts.model_copy(update=more)
 
     def _rows_to_score(self) -> tuple[Array, str]:
         """Their digests, and what they are. A fit does not need a data set's own test set."""
@@ -66,7 +72,7 @@ class RowJob:
             return self.shelf.digests(scored.rows), scored.on
         except DataError as error:
             log.warning("The test rows cannot be read, so eval will stop on them. %s", error)
-            return np.empty(0, np.uint64), "test"
+            return np.empty((0, 3), np.uint64), "test"
 
     def check(self, resume: bool, distributed: bool) -> None:
         if (resume or distributed) and self.config.dual_only:
@@ -81,6 +87,7 @@ class RowJob:
         data, earlier, c = self.data, self.earlier, self.config
         assert self.plan
         log.info("%s", printable(_announcement(self.plan, data)))
+        checks = check_split(data)
         result = fit(data.train, c, earlier=earlier, observer=observer, spread=spread)
         seconds, phases = observer.seconds()
         origin = origin_of(data.dataset.origin, earlier.model.origin if earlier else "official")
@@ -102,6 +109,8 @@ class RowJob:
             fit_seconds=seconds,
             phase_seconds=phases,
             origin=origin,
+            suspect_split=any(check.suspect for check in checks) if checks else None,
+            split_checks=checks,
         ).model_copy(update=members[0])
         model = replace(result.model, origin=origin)
         return Learned(fitted, as_settings(c), model.save, data.seen, result.state)
@@ -132,7 +141,13 @@ def _columns(rows: Rows) -> dict[str, object]:
     for start in range(0, len(rows), step):
         gaps += np.isnan(rows.read(slice(start, start + step))).sum(axis=0)
     missing = {owners.get(c, c): int(n) for c, n in zip(names, gaps, strict=True) if n}
-    return {"inputs": names, "missing": missing}
+    return {"inputs": names, "missing": missing, "left_out": dict(rows.schema.left_out)}
+
+
+def _order(data: Data) -> str:
+    c = data.config
+    gap = f", after a gap of {c.order_gap:,} rows" if c.order_gap else ""
+    return f"by {c.order_column}: the latest rows are held out{gap}"
 
 
 def _announcement(plan: Plan, data: Data) -> str:

@@ -15,13 +15,13 @@ from elmsign.engines import native
 from elmsign.errors import UsageError
 from elmsign.files import PathLike, fingerprint, replacing, write_arrays, write_json, write_text
 from elmsign.fit.problems import Spread
-from elmsign.progress import log
+from elmsign.progress import log, printable
 from elmsign.runs import folder as runs
 from elmsign.runs import target
 from elmsign.runs.checkpoints import Checkpoints
 from elmsign.runs.job import Job, Learned, prepare
 from elmsign.runs.online import STATISTICS_VERSION
-from elmsign.runs.record import Record
+from elmsign.runs.record import Record, split_warning
 from elmsign.version import VERSION
 
 
@@ -125,3 +125,5 @@ def _announce(record: Record) -> None:
         values and values.removesuffix(", ") + " and ",
         f"{record.peak_memory_mib:,.0f}",
     )
+    if warning := split_warning(record.split_checks):
+        log.warning("%s", printable(warning))

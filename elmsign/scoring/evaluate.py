@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from elmsign.config.loading import dataset_name
+from elmsign.config.loading import as_file, dataset_name
 from elmsign.errors import UsageError
 from elmsign.files import PathLike
 from elmsign.runs import folder as runs
@@ -27,6 +27,7 @@ def evaluate(
     robustness: int = 0,
     classifier: PathLike | None = None,
     class_map: PathLike | None = None,
+    allow_new_classes: bool = False,
 ) -> Evaluation:
     """Score a run on its test rows, or on `data`. The default run is the last from here.
 
@@ -35,7 +36,8 @@ def evaluate(
     """
     opened = runs.open_run(run, runs_dir)
     gates.check_task(task := task_named(opened.task))
-    other = None if data is None else dataset_name(data, "--data", runs.data_folder(data_dir))
+    data = as_file(data, runs.data_folder(data_dir))
+    other = None if data is None else dataset_name(data, "--data")
     folder = Path(out) if out else opened.folder / _subfolder(other, classifier)
     if out and (other or classifier or folder.resolve() != opened.folder.resolve()):
         check_out(folder)
@@ -49,6 +51,7 @@ def evaluate(
         robustness,
         classifier=runs.open_run(classifier, runs_dir) if classifier else None,
         class_map=Path(class_map) if class_map else None,
+        allow_new_classes=allow_new_classes,
     )
     return task.score_run(request)
 

@@ -25,6 +25,7 @@ class Request:
     classifier: runs.Run | None = None
     label_column: str | None = None
     class_map: Path | None = None
+    allow_new_classes: bool = False
 
     def finish(
         self, kind: type[Metrics], values: dict[str, Any], scores: Any, files: Mapping[str, Content]

@@ -21,6 +21,7 @@ from elmsign.runs.data import Scored, Shelf, open_other, reopen_data, seen_by
 from elmsign.runs.fingerprints import fingerprints
 from elmsign.runs.job import Job, Order
 from elmsign.runs.row_job import prepare_rows
+from elmsign.runs.seen import GROUP
 from elmsign.scoring import published
 from elmsign.scoring.groups import groups_of
 from elmsign.scoring.records import Evaluation
@@ -75,12 +76,14 @@ class ScoredByRow(RowTask):
             )
         model = run.model()
         scored = scored_rows(run, model, shelf, request.other)
+        if request.allow_new_classes:
+            scored = replace(scored, new_classes="errors")
         rows = scored.for_model(model.schema, model.inputs)
         about = self.about(scored, model.origin, run.config)
-        trained, digests = seen_by(run, model, shelf), shelf.digests(rows)
-        seen = trained.count(digests)
+        trained = seen_by(run, model, shelf, anew=model.kind == "table")
+        seen = trained.count(marks := shelf.digests(rows))
         request.gates.check_seen(seen, len(rows))
-        if seen and (seen == len(rows) or np.isin(trained.all, digests).all()):
+        if (trained.count(marks[:, :GROUP]) or 0) >= min(len(rows), run.record.train_rows):
             log.warning(
                 "%s is the run's training data, so the result is no test.", about["dataset"]
             )

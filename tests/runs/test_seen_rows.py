@@ -158,3 +158,80 @@ def test_another_runs_files_are_refused(cli, name, version):
     cli("train", "--continue-from", a)
     shutil.copy(b / name, a)
     assert "does not belong" in cli("train", "--continue-from", a, code=3).err
+
+
+def visits(seed):
+    """Of the same 40 patients, whose labels are noise."""
+    who = np.repeat(np.arange(40), 5)
+    frame = noise(40).iloc[who].reset_index(drop=True)
+    frame.iloc[:, :12] += np.random.default_rng(seed).normal(0, 0.05, (200, 12))
+    return frame.assign(patient=[f"p{k}" for k in who])
+
+
+def test_new_visits_of_patients_that_were_trained_on_are_not_tested(cli):
+    keys = sets(dataset=saved(visits(0), "a.csv"), group_column="patient", **MEMORIZING)
+    first = cli("train", *keys).path
+    more = sets(dataset=saved(visits(1).iloc[::-1], "b.csv"), test_fraction=0.5)
+    second = cli("train", "--continue-from", first, *more).path
+
+    def patients(run, frame):
+        cli("eval", run)
+        return {frame.patient.iloc[int(r["file"]) - 1] for r in read_csv(run / "predictions.csv")}
+
+    assert patients(second, visits(1).iloc[::-1]) == patients(first, visits(0))
+
+
+def test_new_views_of_objects_that_were_trained_on_are_not_tested(cli):
+    pictures = np.random.default_rng(0).integers(256, size=(20, 6, 6, 3), dtype=np.uint8)
+    for view, k in np.ndindex(4, 20):
+        (folder := Path(f"step{view // 2}", "ab"[k % 2])).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pictures[k] ^ view).save(folder / f"sign{k}-{view}.png")
+    keys = {"features": "pixels", "hidden": 9, "group_pattern": "(.*)-", "keep_statistics": True}
+    first = elmsign.train(keys, dataset="./step0")
+    second = elmsign.train(keys, dataset="./step1", continue_from=first, seed=1)
+    tested = [
+        {row["file"][:-6] for row in read_csv(elmsign.evaluate(run).folder / "predictions.csv")}
+        for run in (first, second)
+    ]
+    assert tested[0] == tested[1]
+
+
+def test_groups_that_a_test_file_shares_count_as_seen(cli):
+    later = visits(1)[150:].assign(patient=lambda frame: frame.patient.str.upper())
+    files = sets(dataset=saved(visits(0)[:175], "a.csv"), test_dataset=saved(later, "b.csv"))
+    cli("train", *files, *sets(group_column="patient", hidden=9))
+    metrics = cli("eval", "--json").json
+    assert metrics["seen_rows"] == 25 and not metrics["note"]
+
+
+def hourly(seed, answer):
+    hours, rng = np.arange(3000), np.random.default_rng(seed)
+    load = 100 * np.sin(hours / 24 * 2 * np.pi) + rng.normal(0, 40, len(hours))
+    y = {"real": load, "whole": load.round(), "class": (load > 0).astype(int)}[answer]
+    return pd.DataFrame({"hour": hours % 24, "weekday": hours // 24 % 7, "y": y})
+
+
+@pytest.mark.parametrize("answer", ["real", "whole", "class"])
+def test_equal_inputs_are_not_the_same_row(answer):
+    frame, task = hourly(0, answer), "classification" if answer == "class" else "regression"
+    keys = {"dataset": saved(frame, "a.csv"), "label_column": "y", "task": task}
+    keys |= {"hidden": 9, "activation": "sigmoid"}
+    assert elmsign.evaluate(elmsign.train(keys)).metrics["seen_rows"] == 0
+    run = elmsign.train(keys, test_dataset=saved(hourly(1, answer), "next.csv"))
+    assert elmsign.evaluate(run).metrics["seen_rows"] == 0
+    cuts = [frame[1000:1400], *[frame.sample(400, random_state=0)] * (answer != "class")]
+    for cut in cuts:
+        assert elmsign.evaluate(run, data=saved(cut, "cut.csv")).metrics["seen_rows"] == 400
+
+
+def test_a_class_that_training_lacks_counts_as_errors_on_request(cli):
+    frame = noise(120).assign(label=[*"ab" * 50, *"abcc" * 5])
+    files = {"dataset": saved(frame[:100], "a.csv"), "hidden": 9}
+    test = saved(frame[100:], "b.csv")
+    assert "new_classes" in cli("train", *sets(**files, test_dataset=test), code=3).err
+    cli("train", *sets(**files, test_dataset=test, new_classes="errors"))
+    metrics = cli("eval", "--json").json
+    assert (metrics["test_rows"], metrics["class_accuracy"]["c"]) == (20, 0)
+    cli("report")
+    cli("train", *sets(**files))
+    assert cli("eval", "--data", test, "--allow-new-classes", "--json").json["test_rows"] == 20

@@ -1,0 +1,15 @@
+"""Data is read for a stored model as it was when that model was trained."""
+
+from pathlib import Path
+
+from elmsign.datasets import open_dataset
+from elmsign.datasets.rows import Dataset, Reading
+
+
+def open_for_model(reading: Reading, data_dir: Path) -> Dataset:
+    if reading.like and reading.like.released:
+        from elmsign.migrations.folders import open_as_first_release
+
+        if dataset := open_as_first_release(reading):
+            return dataset
+    return open_dataset(**vars(reading), data_dir=data_dir)
