@@ -145,6 +145,16 @@ _EDGES = Fields(patch=5, filters=24, grid=16, threshold=0.3, rounds=5, floor=0.0
 _SHAPES = Fields(patch=4, filters=896, grid=3, threshold=1, components=48, focus=5, span=0.8)
 _QUARTERS = replace(_SHAPES, filters=2048, grid=2, components=64, span=0.9, spread=0.45)
 _TINTS = replace(_EDGES, filters=32, damping=4)
+_SPOTS = Fields(
+    5, filters=32, grid=16, threshold=0.3, damping=0.1, flatness=0.1, rounds=5, floor=0.4
+)
+_PATCHES = Fields(5, filters=448, grid=3, threshold=0.7, damping=0.3, flatness=0.05, floor=0.08)
+_PARTS = Fields(3, filters=768, grid=3, threshold=0.5, components=64, floor=0.3)
+
+
+def _whole(side: int, *layers: Fields) -> Bank:
+    return Bank(layers, side, zoom=1, colour=True, whole=True)
+
 
 BANKS = {
     "quick": Bank((_EDGES, replace(_SHAPES, filters=640)), side=32, zoom=0.68, aligned=True),
@@ -170,5 +180,8 @@ BANKS = {
     "painted": Bank(
         (replace(_TINTS, damping=1), replace(_QUARTERS, patch=3)), side=32, zoom=0.78, colour=True
     ),
+    "patches": _whole(36, _PATCHES),
+    "parts": _whole(36, _SPOTS, _PARTS),
+    "broad": _whole(72, _SPOTS, replace(_PARTS, filters=1280, grid=2)),
 }
 DEFAULT_BANK = "quick"

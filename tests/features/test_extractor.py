@@ -22,7 +22,7 @@ from elmsign.machine import using_threads
 
 PICTURES = textures(20)
 WARPS = plan_jitter(np.zeros(20, int), 20, 0, np.array([0]))[2]
-KINDS = [("pixels", ""), ("hog3", ""), ("fields", "quick+light")]
+KINDS = [("pixels", ""), ("hog3", ""), ("fields", "quick+light"), ("fields", "patches")]
 
 
 @cache
@@ -82,6 +82,27 @@ def test_every_bank_tells_pictures_apart(name, monkeypatch):
     crops = crop_signs(PICTURES[:4], 0 * WARPS[:4], 48, 0.1)
     X = BANKS[name].fit(crops, np.random.default_rng(0))(crops)
     assert X.shape == (4, feature_width("fields", name)) and X.std(0).mean() > 0.02
+
+
+def test_a_bank_for_whole_pictures_sees_corners_colours_and_light():
+    plain = np.full((40, 60, 3), 120, np.uint8)
+    corner = plain.copy()
+    corner[:3, :4] = 0
+    others = corner, plain // 2, plain + np.array([40, 0, 0], np.uint8)
+    boxed = Picture(corner, (20, 10, 40, 30))
+    X = fitted("fields", "patches")(batch(*map(Picture, [plain, *others]), boxed))
+    assert (abs(X[1:4] - X[0]).max(axis=1) > 0.1).all() and (X[4] == X[1]).all()
+
+
+def test_a_whole_picture_gives_the_same_in_numpy(monkeypatch):
+    X = fitted("fields", "patches")(PICTURES[:3], WARPS[:3])
+    monkeypatch.setenv("ELMSIGN_KERNEL", "blas")
+    assert abs(fitted("fields", "patches")(PICTURES[:3], WARPS[:3]) - X).mean() < 1e-3
+
+
+def test_banks_for_signs_and_for_whole_pictures_share_no_crop():
+    with pytest.raises(UsageError, match="List them apart"):
+        feature_width("fields", "quick+parts")
 
 
 def test_an_unknown_bank_is_named_with_the_choices():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from elmsign.arrays import Array
 from elmsign.datasets.builtin import Archive, BuiltIn
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Schema
@@ -13,14 +14,21 @@ from elmsign.datasets.store import FIX, Contents, vectors
 from elmsign.errors import DataError
 
 
-def _part(form: str, images_file: Path, labels_file: Path) -> Contents:
+def read_part(images_file: Path, labels_file: Path) -> tuple[Array, Array]:
     from elmsign.datasets.array_files import read_idx
 
     images, labels = read_idx(images_file), read_idx(labels_file)
     if images.ndim != 3 or images.dtype != np.uint8 or not images.size:
         raise DataError(f"{images_file} does not hold grey images of one byte a pixel. {FIX}")
+    if labels.shape != images.shape[:1]:
+        raise DataError(f"{labels_file} does not hold {len(images):,} labels, one an image. {FIX}")
+    return images, labels
+
+
+def _part(form: str, images_file: Path, labels_file: Path) -> Contents:
+    images, labels = read_part(images_file, labels_file)
     count, height, width = images.shape
-    if labels.shape != (count,) or not np.isin(labels, range(10)).all():
+    if not np.isin(labels, _DIGITS.ids).all():
         raise DataError(f"{labels_file} does not hold a digit for each of {count:,} images. {FIX}")
     index = {
         "names": np.array([f"{number:05}" for number in range(count)]),

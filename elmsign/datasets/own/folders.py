@@ -11,6 +11,7 @@ import numpy as np
 from elmsign.datasets.digests import file_digest, files_digest
 from elmsign.datasets.labels import first_seen
 from elmsign.datasets.own.answers import Answers, texts
+from elmsign.datasets.own.idx_folders import open_idx_folder
 from elmsign.datasets.own.listed import listed_pictures
 from elmsign.datasets.own.parts import part_of, parts_among, split_names, split_paths
 from elmsign.datasets.own.picture_groups import clues, named_groups, usual_groups
@@ -134,7 +135,7 @@ def _parts(folder: Path, reading: Reading) -> list[_Part]:
     """The training images, and the test images if there are some."""
     sheet = Path(reading.label_file) if reading.label_file else None
     if not sheet and (split := _split_folders(folder, reading)):
-        tested = replace(reading, group_column=None, weight_column=None)
+        tested = replace(reading, weight_column=None, for_test=True)
         return [_part(f, how) for f, how in zip(split, (reading, tested), strict=True) if f]
     whole = _part(folder, reading, sheet)
     if whole.sheet:
@@ -155,23 +156,26 @@ def _parts(folder: Path, reading: Reading) -> list[_Part]:
 
 def _grouped(rows: Rows, places: Sequence[str], labels: Sequence[str], reading: Reading) -> Rows:
     if not reading.group_pattern:
-        return replace(rows, groups=first_seen(usual_groups(places, labels)))
+        return replace(rows, groups=first_seen(usual_groups(places, labels))[rows.index])
     names = named_groups(places, labels, reading.group_pattern, required=not reading.like)
     groups = first_seen(name or place for name, place in zip(names, places, strict=True))
-    return replace(rows, groups=groups, group_names=texts(names))
+    return replace(rows, groups=groups[rows.index], group_names=texts(names)[rows.index])
 
 
-def _labels(rows: Rows) -> list[str]:
-    """The name of each row's class, or "" where it has none."""
-    names = (*rows.schema.classes.names, "")
-    return [names[label] for label in rows.labels]
+def _labels(part: _Part, schema: Schema) -> list[str]:
+    """The name of each picture's class, or "" where it has none."""
+    names = (*schema.classes.names, "")
+    return [names[k] for k in rows_of(schema, np.empty(0), part.answers.positions(schema)).labels]
 
 
 def _rows(root: Path, part: _Part, schema: Schema, reading: Reading) -> Rows:
+    if reading.for_test and reading.new_classes == "errors":
+        own = part.answers.schema("images", reading)
+        schema = replace(schema, classes=schema.classes.joined(own.classes))
     rows = part.answers.rows(schema, PictureFiles(part.paths), relative_names(root, part.paths))
-    if part.answers.groups is not None:
+    if part.answers.group_names is not None:
         return rows
-    return _grouped(rows, part.places, _labels(rows), reading)
+    return _grouped(rows, part.places, _labels(part, schema), reading)
 
 
 def _boxes_as_rows(folder: Path, found: Boxed, reading: Reading) -> Dataset:
@@ -203,6 +207,8 @@ def _boxes_as_rows(folder: Path, found: Boxed, reading: Reading) -> Dataset:
 
 def open_folders(folder: Path, reading: Reading) -> Dataset:
     if not (reading.label_file or reading.needs_table):
+        if like_mnist := open_idx_folder(folder, reading):
+            return like_mnist
         # Beside folders of classes, a gt.txt may be any list.
         found = find_scenes(folder, with_gt=not subfolders(folder))
         if found and any(found.train.values()):
@@ -213,7 +219,7 @@ def open_folders(folder: Path, reading: Reading) -> Dataset:
     checksums = {"images": files_digest(paths, relative_names(folder, paths))}
     checksums |= {f"labels {k + 1}": file_digest(p.sheet) for k, p in enumerate(parts) if p.sheet}
     rows = _rows(folder, train, schema, reading)
-    testing = replace(reading, like=reading.like or schema)
+    testing = replace(reading, like=reading.like or schema, for_test=True)
     tested = (lambda: _rows(folder, test[0], schema, testing)) if test else None
     return Dataset(
         folder.name,
@@ -221,5 +227,5 @@ def open_folders(folder: Path, reading: Reading) -> Dataset:
         rows,
         tested,
         checksums,
-        clues=lambda: clues(train.places, _labels(rows)),
+        clues=lambda: clues(train.places, _labels(train, schema)),
     )

@@ -1,0 +1,3 @@
+# Three ELMs that see the whole picture, in colour: for anything but cropped signs. Set `dataset`.
+features: fields
+banks: [patches, parts, broad]
