@@ -21,11 +21,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def empty_folder(tmp_path, monkeypatch):
+def empty_folder(tmp_path, tmp_path_factory, monkeypatch):
     """Each test works in its own folder, without the caller's settings."""
     monkeypatch.chdir(tmp_path)
     for name in ("MIRROR", "CHECKSUMS", "DATA_DIR", "RUNS_DIR", "DEBUG"):
         monkeypatch.delenv(f"ELMSIGN_{name}", raising=False)
+    monkeypatch.setenv("ELMSIGN_CACHE", str(tmp_path_factory.getbasetemp() / "features"))
 
 
 @dataclass

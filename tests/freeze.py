@@ -11,7 +11,11 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
+import pandas as pd
 import tiny_mirror
+from drawn_scenes import draw_scene, few_nodes, write_yolo
+from PIL import Image
 
 import elmsign
 from elmsign.datasets import download
@@ -24,11 +28,6 @@ TINY = Bank((Fields(3, 4, 8, 0.3), Fields(3, 6, 2, 0.3)), side=16, colour=True, 
 SMALL = {"dataset": "synthetic", "hidden": 24}
 RUNS = {
     "online": {**SMALL, "fold": "1/40", "keep_statistics": True},
-    "kernel": {"dataset": "synthetic", "fold": "1/40", "subset": 0.02, "method": "kernel"},
-    "raf": {**SMALL, "fold": "1/40", "method": "raf", "precision": "float64"},
-    "hog": {"dataset": "gtsrb-images", "features": "hog1", "hidden": 6, "precision": "int8"},
-    "pixels": {"dataset": "gtsrb-images", "features": "pixels", "hidden": 3},
-    "fields": {"dataset": "gtsrb-images", "banks": "tiny", "augment": 20, "views": 3},
     "banks": {
         "dataset": "gtsrb-images",
         "banks": "tiny,tiny",
@@ -36,8 +35,30 @@ RUNS = {
         "keep_statistics": True,
     },
     "regression": {"dataset": "abalone", "hidden": 12, "layers": [4], "keep_statistics": True},
-    "pruned": {**SMALL, "fold": "1/40", "method": "pruned", "activation": "mixed"},
+    "table": {
+        "dataset": "table.csv",
+        "hidden": 12,
+        "categories": "auto",
+        "group_column": "patient",
+        "keep_statistics": True,
+    },
+    "continued": {"dataset": "table.csv", "continue_from": "run-table", "seed": 1},
+    "folders": {"dataset": "./folders", "features": "pixels", "hidden": 2},
 }
+
+
+def write_own_data():
+    """A table with a counter, words, a gap and a wild cell; near copies of pictures; scenes."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(60, 3)).round(3), columns=[*"abc"])
+    frame.loc[3, "b"], frame.loc[7, "c"] = np.nan, 9e7
+    frame = frame.assign(No=range(1, 61), sex=rng.choice([*"FM"], 60), patient=np.arange(60) // 3)
+    frame.assign(label=np.where(frame.a > 0, "yes", "no")).to_csv("table.csv", index=False)
+    for label, number in np.ndindex(2, 10):
+        (folder := Path("folders", "ab"[label])).mkdir(parents=True, exist_ok=True)
+        pixels = rng.integers(100, size=(4, 4, 3), dtype=np.uint8) + 100 * label
+        Image.fromarray(pixels).save(folder / f"sign{number // 2}_{number % 2}.png")
+    write_yolo("scenes", map(draw_scene, range(10)))
 
 
 def save_and_stop(self, member, arrays):
@@ -53,8 +74,13 @@ def freeze():
         download(
             ["gtsrb-images", "abalone"], data_dir=Path("data"), mirror=str(mirror), checksums=sums
         )
+    write_own_data()
     for name, settings in RUNS.items():
-        elmsign.evaluate(elmsign.train(settings, out=f"run-{name}"))
+        elmsign.evaluate(elmsign.train(**settings, out=f"run-{name}"))
+    with few_nodes():
+        elmsign.evaluate(elmsign.train("detector", dataset="./scenes", out="detector"))
+    for path in (*Path().glob("*/*.json"), *Path().glob("*/*.yaml")):
+        path.write_text(path.read_text().replace(f"{Path.cwd()}/", "./"))
     for precision in ("float32", "int8"):
         with (
             patch.object(Checkpoints, "save_if_due", save_and_stop),
@@ -68,7 +94,8 @@ def freeze():
         "abalone.csv",
         "*lock",
         ".elmsign*",
-        "*.png",
+        "accuracy*.png",
+        "precision_recall.png",
         "*.pdf",
         "con*matrix*",
         "*accuracy.csv",

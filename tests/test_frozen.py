@@ -48,7 +48,8 @@ def test_a_run_gives_the_same_predictions(cli, stored):
 def test_kept_statistics_take_more_rows(cli, stored, monkeypatch):
     monkeypatch.setitem(BANKS, "tiny", TINY)
     continued = record(cli("train", "--continue-from", stored, *sets(seed=1)).path)
-    assert continued["earlier_rows"] == pytest.approx(record(stored)["train_rows"])
+    before = record(stored)
+    assert continued["earlier_rows"] == pytest.approx(before["train_rows"] + before["earlier_rows"])
 
 
 @each("checkpoint-*")
@@ -75,3 +76,22 @@ def test_a_sweep_keeps_its_cells(cli, stored):
     now = read_csv(stored / "results.csv")
     assert [list(row.items())[: len(before[0])] for row in now] == [list(r.items()) for r in before]
     assert "synthetic data" in cli("report", stored).path.read_text(encoding="utf-8")
+
+
+@each("detector")
+def test_a_detector_gives_the_same_boxes_on_the_same_scenes(cli, stored):
+    before = json.loads((stored / "metrics.json").read_bytes())
+    now = cli("eval", stored, "--out", "now", "--json").json
+    assert (now["map"], now["test_fingerprint"]) == (before["map"], before["test_fingerprint"])
+    then, found = (
+        [
+            row
+            for row in read_csv(Path(folder, "predictions.csv"))
+            if float(row["probability"]) > 0.5
+        ]
+        for folder in (stored, "now")
+    )
+    assert then and [row["name"] for row in found] == [row["name"] for row in then]
+    for corner in "x1", "y1", "x2", "y2":
+        old, new = (np.array([row[corner] for row in rows], float) for rows in (then, found))
+        np.testing.assert_allclose(new, old, atol=1)

@@ -100,10 +100,12 @@ def find(name: str | os.PathLike[str]) -> Path:
 
 def _located(key: str, value: Any, base: Path, where: object) -> Any:
     """A path made absolute, since a run is evaluated and repeated from other folders."""
-    if key not in PATH_KEYS:
-        return value
     if isinstance(value, list):
-        return [_located(key, v, base, where) if isinstance(v, str) else v for v in value]
+        return [
+            _located(key, v, base, where) if isinstance(v, str | os.PathLike) else v for v in value
+        ]
+    if key not in PATH_KEYS and not (key == "backbone" and str(value).lower().endswith(".onnx")):
+        return value
     if not isinstance(value, str | os.PathLike):
         return value
     if value in NONE_WORDS:

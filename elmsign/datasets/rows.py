@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PureWindowsPath
 from typing import Literal, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -276,6 +277,12 @@ def one_hot_names(sources: Sequence[str], words: Mapping[str, Sequence[str]]) ->
 def origin_of(*origins: Origin) -> Origin:
     """The origin of a result: official only if all of its data is."""
     return min(origins, key=["synthetic", "unofficial", "own", "official"].index)
+
+
+def with_outside(note: str, backbone: str | None) -> str:
+    """A data set's note, and what else a model has learned from."""
+    outside = backbone and f"outside data: the pretrained {PureWindowsPath(backbone).name}"
+    return "; ".join(filter(None, [note, outside]))
 
 
 def marks(origin: str, note: str = "") -> str:

@@ -60,6 +60,7 @@ class Run:
     folder: Path
     task: str
     dataset: str
+    backbone: str | None
     fingerprint: str
     """Of the model."""
     _content: object
@@ -126,10 +127,10 @@ def open_run(folder: PathLike | None = None, runs_dir: PathLike | None = None) -
         raise DataError(f"{path} is not a run: {cause}. Give the folder that train printed.")
     content = read_json(path / RECORD, FORMAT_VERSION, _FIX)
     with reading(path / RECORD, _FIX):
-        dataset, task = content["config"]["dataset"], content["config"].get("task", NAMES[0])
-        if task not in NAMES:
+        config, fingerprint = content["config"], content["model_fingerprint"]
+        if (task := config.get("task", NAMES[0])) not in NAMES:
             raise ValueError(f"it names the task {task!r}")
-        return Run(path, task, str(dataset), content["model_fingerprint"], content)
+        return Run(path, task, str(config["dataset"]), config.get("backbone"), fingerprint, content)
 
 
 def _last_run() -> Path:

@@ -47,6 +47,7 @@ class Facts(Stored):
     wild_cells: str = ""
     dropped_rows: int = 0
     order: str = ""
+    features: str = ""
 
     def lines(self) -> list[str]:
         sizes = (f"{name} ({n:,})" for name, n in zip(self.classes, self.class_rows, strict=True))
@@ -58,6 +59,7 @@ class Facts(Stored):
             "Classes": self.classes and f"{len(self.classes):,}: {listed(sizes)}",
             "Targets": listed(self.targets),
             "Inputs": self.inputs and f"{len(self.inputs):,}: {listed(self.inputs)}",
+            "Features": self.features,
             "Missing": gaps and f"filled in from the training rows: {gaps}",
             "Left out": "; ".join(f"{name!r} {why}" for name, why in self.left_out.items()),
             "Wild cells": self.wild_cells

@@ -25,7 +25,16 @@ FEW_PICTURES = 20
 """Up to this many pictures a class are examples of new classes, too few to hold any out."""
 MOST_JITTERED = 600
 """Rows for each of those classes."""
-_SHAPING_KEYS = ("features", "banks", "scale", "layers", "hidden", "activation", "weight_scale")
+_SHAPING_KEYS = (
+    "features",
+    "banks",
+    "backbone",
+    "scale",
+    "layers",
+    "hidden",
+    "activation",
+    "weight_scale",
+)
 """The keys that decide H, which must mean the same for the old and the new rows."""
 _OF_SPLITS = ("group_column", "group_pattern", "order_column", "order_gap")
 _OF_ITS_DATA = ("subset", "frames", "label_file")

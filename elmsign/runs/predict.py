@@ -1,14 +1,16 @@
 """`predict`: apply a run to pictures, going on past those that cannot be read, or to a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from elmsign.arrays import Array, Picture
 from elmsign.datasets.pictures import SUFFIXES, find_pictures, read_picture
-from elmsign.datasets.rows import marks
+from elmsign.datasets.rows import marks, with_outside
 from elmsign.errors import DataError, UsageError
 from elmsign.machine import in_parallel
 from elmsign.model import Model
@@ -23,17 +25,35 @@ _CLASS = ("class_id", "name", "probability", "rank")
 Lines = Iterator[Sequence[Any] | DataError]
 
 
+@dataclass(frozen=True)
+class _Output:
+    """What is printed of a model's outputs."""
+
+    columns: tuple[str, ...]
+    lines: Callable[[Array], Sequence[Sequence[Sequence[Any]]]]
+    """For each row of outputs, one or more lines."""
+    known: tuple[str, ...] = ()
+    """The column that a model of pictures adds."""
+
+    @classmethod
+    def of(cls, model: Model, top: int) -> Self:
+        if targets := model.schema.targets:
+            return cls(
+                targets if len(targets) > 1 else ("predicted",), lambda Y: Y[:, None].tolist()
+            )
+        return cls(_CLASS, partial(_classes, model, top=top), ("known",))
+
+
 def predict(run: Run, paths: Sequence[Path], top: int) -> tuple[Sequence[str], Lines]:
     """The columns, and a line for each of a row's `top` classes or the reason why it has none."""
-    model, trained_on = run.model(), run.dataset
-    log.info("Using %s, trained on %s%s.", run.folder, trained_on, marks(model.origin))
-    targets = model.schema.targets
-    columns = _CLASS if not targets else targets if len(targets) > 1 else ("predicted",)
+    output = _Output.of(model := run.model(), top)
+    mark = marks(model.origin, with_outside("", run.backbone))
+    log.info("Using %s, trained on %s%s.", run.folder, run.dataset, mark)
     if model.kind == "images":
-        known = () if targets else ("known",)
+        columns = *output.columns, *output.known
         if len(paths) == 1 and _holds_arrays(paths[0]):
-            return ("row", *columns, *known), _of_array(model, _new_rows(model, paths[0]), top)
-        return ("file", *columns, *known), _of_pictures(model, find_pictures(paths), top)
+            return ("row", *columns), _of_array(model, _new_rows(model, paths[0]), output)
+        return ("file", *columns), _of_pictures(model, find_pictures(paths), output)
     if any(path.is_dir() or path.suffix.lower() in SUFFIXES for path in paths):
         learned = "downloaded HOG vectors" if model.kind == "hog" else "rows of numbers"
         raise UsageError(
@@ -44,11 +64,11 @@ def predict(run: Run, paths: Sequence[Path], top: int) -> tuple[Sequence[str], L
     if len(paths) > 1:
         raise UsageError("Give one table at a time, since the output numbers its rows.")
     new = _new_rows(model, paths[0])
-    header = ("row", *columns)
+    header = ("row", *output.columns)
     if new.ids is None:
-        return header, _of_rows(model, new, top)
+        return header, _of_rows(model, new, output)
     name = f"table's {new.id_name}" if new.id_name in header else new.id_name
-    return (*header, name), _of_rows(model, new, top)
+    return (*header, name), _of_rows(model, new, output)
 
 
 def _holds_arrays(path: Path) -> bool:
@@ -88,21 +108,21 @@ def _classes(model: Model, outputs: Array, top: int) -> list[list[tuple[Any, ...
     ]
 
 
-def _of_rows(model: Model, new: "NewRows", top: int) -> Lines:
+def _of_rows(model: Model, new: "NewRows", output: _Output) -> Lines:
     number = 0
     for Y in model.batches(new.read, new.count):
-        for lines in Y[:, None].tolist() if model.schema.targets else _classes(model, Y, top):
+        for lines in output.lines(Y):
             ids = () if new.ids is None else (new.ids[number],)
             number += 1
             yield from ((number, *line, *ids) for line in lines)
 
 
-def _of_array(model: Model, new: "NewRows", top: int) -> Lines:
+def _of_array(model: Model, new: "NewRows", output: _Output) -> Lines:
     for part in slices("reading", new.count, FILES_AT_ONCE, "images"):
-        yield from _looked_at(model, range(1, new.count + 1)[part], new.read(part), top)
+        yield from _looked_at(model, range(1, new.count + 1)[part], new.read(part), output)
 
 
-def _of_pictures(model: Model, files: list[Path], top: int) -> Lines:
+def _of_pictures(model: Model, files: list[Path], output: _Output) -> Lines:
     for part in slices("reading", len(files), FILES_AT_ONCE, "images"):
         read = _read_all(files[part])
         yield from (item for item in read if isinstance(item, DataError))
@@ -111,16 +131,13 @@ def _of_pictures(model: Model, files: list[Path], top: int) -> Lines:
         ]
         if good:
             pictures = np.array([picture for _, picture in good], object)
-            yield from _looked_at(model, [str(file) for file, _ in good], pictures, top)
+            yield from _looked_at(model, [str(file) for file, _ in good], pictures, output)
 
 
-def _looked_at(model: Model, names: Sequence[object], pictures: Array, top: int) -> Lines:
+def _looked_at(model: Model, names: Sequence[object], pictures: Array, output: _Output) -> Lines:
     outputs, known = model.look(pictures)
-    if model.schema.targets:
-        yield from ((name, *y) for name, y in zip(names, outputs.tolist(), strict=True))
-        return
-    for name, lines, sure in zip(names, _classes(model, outputs, top), known, strict=True):
-        yield from ((name, *line, sure) for line in lines)
+    for name, lines, sure in zip(names, output.lines(outputs), known, strict=True):
+        yield from ((name, *line, *(sure for _ in output.known)) for line in lines)
 
 
 def _read_all(files: list[Path]) -> list[Picture | DataError]:

@@ -53,6 +53,7 @@ class Fitted(Stored):
     importance: Mapping[str, float] = {}
     """Each input column's share of what the outputs depend on, where the layer measured that."""
     temperature: float | None = None
+    backbone_sha256: str | None = None
     hidden: int | None = None
     solver: str | None = None
     engine: str | None = None

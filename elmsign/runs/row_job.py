@@ -9,7 +9,7 @@ from elmsign import machine
 from elmsign.arrays import Array
 from elmsign.config.loading import as_settings, load_config
 from elmsign.config.schema import DEFAULTS, Config
-from elmsign.datasets.rows import Rows, marks, origin_of
+from elmsign.datasets.rows import Rows, marks, origin_of, with_outside
 from elmsign.errors import DataError, UsageError
 from elmsign.fit import Earlier, fit
 from elmsign.fit.encoding import wild_cells
@@ -45,7 +45,7 @@ class RowJob:
         facts = Facts(
             dataset=data.dataset.name,
             origin=data.origin,
-            note=data.dataset.note,
+            note=with_outside(data.dataset.note, data.config.backbone),
             kind=schema.kind,
             task=data.config.task,
             classes=schema.classes.names,
@@ -60,6 +60,8 @@ class RowJob:
             seen_rows=data.seen.count(digests),
         )
         more: dict[str, object] = {"order": _order(data)} if train.order is not None else {}
+        if schema.kind == "images":
+            more["features"] = _features(data)
         if schema.kind == "table":
             more |= _columns(train) | {"dropped_rows": data.dataset.dropped_rows}
             more["wild_cells"] = wild_cells(train, data.config)[1]
@@ -95,6 +97,7 @@ class RowJob:
             {key: "inf" if value == math.inf else value for key, value in parameters.items()}
             for parameters in result.parameters
         ]
+        extractor = result.model.members[0].encoder.extractor
         fitted = Fitted(
             train_rows=len(data.train),
             jittered_rows=c.augment,
@@ -103,6 +106,7 @@ class RowJob:
             parameters=members,
             validation=result.validation,
             temperature=result.model.temperature,
+            backbone_sha256=extractor and extractor.backbone and extractor.backbone.checksum,
             hidden=max(member.layer.width for member in result.model.members),
             solver="dual" if self.plan.dual else "primal",
             engine=result.engine,
@@ -144,6 +148,19 @@ def _columns(rows: Rows) -> dict[str, object]:
     return {"inputs": names, "missing": missing, "left_out": dict(rows.schema.left_out)}
 
 
+def _features(data: Data) -> str:
+    c = data.config
+    if c.backbone or c.features != "fields":
+        return c.backbone or c.features or ""
+    known_signs = bool(data.train.schema.classes.mirrors)
+    if c.banks == DEFAULTS.banks and not known_signs:
+        return (
+            "the default bank for traffic signs, which sees the middle of each picture, in grey. "
+            "For any other pictures, add --config pictures"
+        )
+    return ", ".join(c.banks)
+
+
 def _order(data: Data) -> str:
     c = data.config
     gap = f", after a gap of {c.order_gap:,} rows" if c.order_gap else ""
@@ -156,6 +173,6 @@ def _announcement(plan: Plan, data: Data) -> str:
     size = f"{len(c.banks)} ELMs of up to" if len(c.banks) > 1 else "with"
     return (
         f"Training {c.method} on {len(data.train):,} rows{jitter} of {dataset.name}"
-        f"{marks(dataset.origin, dataset.note)}, {size} {plan.width:,} nodes, "
+        f"{marks(dataset.origin, with_outside(dataset.note, c.backbone))}, {size} {plan.width:,} nodes, "
         f"in about {plan.memory() / machine.MIB:,.0f} MiB."
     )

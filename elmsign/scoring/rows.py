@@ -11,7 +11,7 @@ from elmsign.arrays import Array
 from elmsign.config.loading import checked_rows
 from elmsign.config.schema import Config
 from elmsign.datasets.gtsrb import GTSRB
-from elmsign.datasets.rows import Origin, Rows, origin_of
+from elmsign.datasets.rows import Origin, Rows, origin_of, with_outside
 from elmsign.errors import UsageError
 from elmsign.machine import threads, using_threads
 from elmsign.model import Model
@@ -87,7 +87,7 @@ class ScoredByRow(RowTask):
             log.warning(
                 "%s is the run's training data, so the result is no test.", about["dataset"]
             )
-            about["note"] = "includes the training rows"
+            about["note"] = with_outside("includes the training rows", run.config.backbone)
         about |= {
             "run": str(run.folder),
             "engine": run.record.engine,
@@ -117,7 +117,7 @@ class ScoredByRow(RowTask):
             "dataset": dataset.name,
             "scored_on": scored.on,
             "origin": origin_of(trained_on, dataset.origin),
-            "note": dataset.note,
+            "note": with_outside(dataset.note, config.backbone if config else None),
             "independent_rows": ungrouped and rows.schema.classes != GTSRB,
             "published": published.comparable(config) if whole_test else {},
             **fingerprints(rows)._asdict(),

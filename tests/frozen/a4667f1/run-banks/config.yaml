@@ -1,0 +1,26 @@
+dataset: gtsrb-images
+task: classification
+test_fraction: 0.2
+subset: all
+features: fields
+banks:
+- tiny
+- tiny
+augment: 0
+mirror: false
+views: 1
+scale: none
+method: elm
+hidden: 2000
+activation: sigmoid
+weight_scale: 1.0
+C: auto
+layers: []
+layer_ridge: 0.5
+validation: holdout
+precision: int8
+solver: auto
+seed: 0
+keep_statistics: true
+forget: 0.0
+device: cpu

@@ -1,0 +1,23 @@
+dataset: abalone
+task: regression
+test_fraction: 0.2
+subset: all
+augment: 0
+mirror: false
+views: 1
+scale: length
+method: elm
+hidden: 12
+activation: sigmoid
+weight_scale: 1.0
+C: auto
+layers:
+- 4
+layer_ridge: 0.5
+validation: holdout
+precision: float32
+solver: auto
+seed: 0
+keep_statistics: true
+forget: 0.0
+device: cpu
