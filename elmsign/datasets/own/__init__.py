@@ -5,17 +5,15 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from elmsign.datasets.catalog import KINDS
 from elmsign.datasets.class_names import read_class_names, renamed
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.own.answers import in_file_order
-from elmsign.datasets.own.files import frame_inputs, new_rows, open_file, read_inputs
+from elmsign.datasets.own.files import frame_inputs, new_rows, open_file
 from elmsign.datasets.rows import Dataset, Reading, Rows
 from elmsign.errors import DataError, UsageError
 
-__all__ = ["frame_inputs", "new_rows", "open_own", "read_inputs"]
+__all__ = ["frame_inputs", "new_rows", "open_own"]
 
 
 def _open_folder(folder: Path, reading: Reading) -> Dataset:
@@ -36,8 +34,7 @@ def _open_folder(folder: Path, reading: Reading) -> Dataset:
                 f"{folder} has no table with the column {reading.order_column!r}. Name one with "
                 "label_file, or set `order_column: row` for the order of the files' names."
             )
-        names = [name.rpartition("/")[2] for name in data.train.names]
-        return replace(data, train=replace(data.train, order=np.unique_inverse(names)[1]))
+        return replace(data, train=replace(data.train, order=data.train.index))
     return data
 
 

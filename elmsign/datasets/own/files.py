@@ -19,13 +19,8 @@ from elmsign.datasets.own.columns import Sheet, one_hot_end, word_column
 from elmsign.datasets.own.formats import Content, read_file
 from elmsign.datasets.own.frames import frame_sheet
 from elmsign.datasets.own.headers import find_header, name_columns
-from elmsign.datasets.own.table import (
-    Examples,
-    as_dataset,
-    keyed_columns,
-    read_examples,
-    read_roles,
-)
+from elmsign.datasets.own.roles import keyed_columns, read_roles
+from elmsign.datasets.own.table import Examples, as_dataset, read_examples
 from elmsign.datasets.rows import Dataset, Reading, Schema, Source
 from elmsign.datasets.tables import Table, clean, text_lines
 from elmsign.errors import DataError, UsageError
@@ -145,10 +140,6 @@ def new_rows(path: Path, like: Schema) -> NewRows:
     if isinstance(file, ArrayFile):
         return _new_rows(file.new_examples(reading))
     return _new_rows(read_examples(file, reading, labelled=False))
-
-
-def read_inputs(path: Path, like: Schema) -> Array:
-    return new_rows(path, like).read()
 
 
 def frame_inputs(frame: Any, like: Schema) -> Array:

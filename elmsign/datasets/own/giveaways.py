@@ -133,9 +133,12 @@ def _in_step(x: Array, y: Array) -> bool:
 
 
 def _in_runs(y: Array) -> bool:
-    """Whether the classes come in long runs, as in a table that is sorted by class."""
+    """Whether the classes come in runs, as in a table that is sorted by class or by subject."""
     by_chance = len(y) - (np.bincount(y) ** 2).sum() / len(y)
-    return bool(np.count_nonzero(np.diff(y)) <= max(_count(y) - 1, by_chance / 10))
+    runs = np.diff(np.flatnonzero(np.diff(y, prepend=-1, append=-1)))
+    # Where a class merely grows likelier along the rows, half of the runs are single rows.
+    share = 0.5 if np.mean(runs == 1) < 0.2 else 0.1
+    return bool(len(runs) <= max(_count(y), share * by_chance))
 
 
 def _sorts(x: Array, y: Array) -> bool:

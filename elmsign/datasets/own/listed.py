@@ -15,7 +15,7 @@ from elmsign.datasets.own.cells import text_sheet
 from elmsign.datasets.own.columns import Column, Sheet
 from elmsign.datasets.own.formats import read_file
 from elmsign.datasets.own.headers import find_columns, numbered
-from elmsign.datasets.own.table import checked_answers, keyed_columns, read_roles
+from elmsign.datasets.own.roles import checked_answers, keyed_columns, read_roles
 from elmsign.datasets.pictures import SUFFIXES, pictures_under
 from elmsign.datasets.rows import Reading
 from elmsign.datasets.tables import Row, Table, clean, examples, key, table_of

@@ -24,8 +24,6 @@ _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d),?(.
 
 def dates(words: Sequence[str]) -> list[Array]:
     """The words as times, with NaT for others: one reading, or two if day and month may swap."""
-    import pandas as pd
-
     found = [_DAY_AND_MONTH.fullmatch(word) for word in words]
     pairs = [(int(f[1]), int(f[3])) for f in found if f]
     day_first = all(second <= 12 for _, second in pairs)
@@ -34,28 +32,34 @@ def dates(words: Sequence[str]) -> list[Array]:
     # pandas would choose for each date alone, so the whole column's choice is spelled out.
     for day, month in [(1, 3)] * (day_first or not month_first) + [(3, 1)] * month_first:
         spelled = [
-            f"{_year(f[4])}-{f[month]:0>2}-{f[day]:0>2}{f[5]}" if f else word
-            for f, word in zip(found, words, strict=True)
+            _year_first(f, day, month) if f else w for f, w in zip(found, words, strict=True)
         ]
-        wrong = [bool(f and int(f[month]) > 12) for f in found]
-        with warnings.catch_warnings(action="ignore"):
-            times = pd.to_datetime(spelled, format="mixed", utc=True, errors="coerce")
-        times = times.tz_localize(None).as_unit("us").to_numpy()
-        readings.append(np.where(wrong, np.datetime64("NaT"), times))
+        # One format for all is a hundred times as fast as one for each.
+        if np.isnat(times := _parsed(spelled, None))[[*map(bool, words)]].any():
+            times = _parsed(spelled, "mixed")
+        readings.append(times)
     return readings
 
 
-def _year(digits: str) -> str:
+def _parsed(words: list[str], spelling: str | None) -> Array:
+    import pandas as pd
+
+    with warnings.catch_warnings(action="ignore"):
+        times = pd.to_datetime(words, format=spelling, utc=True, errors="coerce")
+    return np.asarray(times.tz_localize(None).as_unit("us"))
+
+
+def _year_first(date: re.Match[str], day: int, month: int) -> str:
     """Two digits are a year from 1969 to 2068, as in POSIX."""
-    return digits if len(digits) == 4 else ("19" if digits >= "69" else "20") + digits
+    year = date[4] if len(date[4]) == 4 else ("19" if date[4] >= "69" else "20") + date[4]
+    return f"{year}-{date[month]:0>2}-{date[day]:0>2}{date[5]}" if int(date[month]) <= 12 else ""
 
 
 def order_of(column: Column, needed: Array) -> Array:
     """Numbers, or datetime64. Each of the `needed` rows must have one."""
     column.refuse(column.among(MISSING) & needed, f"the row has no place in the order. {FIX}")
-    if 2 * len(column.odd_words) <= len(column.words or ()) and not any(
-        map(DATE.fullmatch, column.odd_words)
-    ):
+    odd = column.odd_words
+    if 2 * len(odd) <= len(column.words or ()) and not any(map(DATE.fullmatch, odd)):
         return column.numeric().values.astype(np.float64)
     words, codes = column.spelled()
     times, *other = dates(words)

@@ -1,4 +1,4 @@
-"""A sheet as a data set: which columns have a role, and a schema for the others."""
+"""A sheet as a data set: the columns that may be inputs, and its rows by a schema."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -12,20 +12,17 @@ from elmsign.arrays import Array
 from elmsign.datasets.labels import LABEL_NAMES
 from elmsign.datasets.numerals import MISSING
 from elmsign.datasets.own.answers import (
-    KEYS,
     Answers,
     Roles,
-    answer_type,
-    answers_of,
-    in_file_order,
 )
 from elmsign.datasets.own.clues import find_clues
 from elmsign.datasets.own.columns import Column, Sheet
 from elmsign.datasets.own.giveaways import COUNTER
-from elmsign.datasets.own.headers import find_columns, name_columns, position
+from elmsign.datasets.own.headers import find_columns, name_columns
 from elmsign.datasets.own.inference import EMPTY, ID_NAME, explained, infer_schema
 from elmsign.datasets.own.inputs import apply_schema
 from elmsign.datasets.own.picture_arrays import PictureArray
+from elmsign.datasets.own.roles import checked_answers, joined, keyed_columns, read_roles
 from elmsign.datasets.rows import Dataset, Reading, Rows, Schema, Source
 from elmsign.datasets.tables import find_names, key
 from elmsign.errors import DataError, UsageError
@@ -36,53 +33,6 @@ Outside: TypeAlias = Callable[[Sequence[int]], Roles]
 
 _ROW_IDS = ("id", "unnamed:0", "indexlevel0")
 _TOTALS = re.compile("(grand)?totals?:?")
-
-
-def keyed_columns(sheet: Sheet, reading: Reading, by_position: bool = True) -> dict[str, int]:
-    """The columns of groups, weights and order, as far as this sheet has them."""
-    found, keys = {}, set(map(key, sheet.names))
-    trained = reading.like.header if reading.like and reading.for_test else ()
-    for role in KEYS:
-        name = getattr(reading, role) or ""
-        at = None if key(name) in keys else position(name)
-        if at and abs(at) <= len(trained):  # a test file may have another layout
-            name, at = trained[find_columns([name], trained, sheet.path)[0]], None
-        if name and (key(name) in keys or (by_position and at and abs(at) <= len(sheet.names))):
-            found[role] = find_columns([name], sheet.names, sheet.path)[0]
-    return found
-
-
-def read_roles(
-    sheet: Sheet,
-    labels: Sequence[int],
-    keyed: dict[str, int],
-    reading: Reading,
-    spelled: Sequence[int] = (),
-    used: Sequence[int] = (),
-) -> tuple[list[Column], Roles]:
-    """All columns of a sheet, and those with a role. See `Sheet.columns` for the last two."""
-    # Rows may be grouped by their date, or be put in order by their target.
-    apart = [*labels, *(k for role, k in keyed.items() if role != "order_column")]
-    if len(set(apart)) < len(apart):
-        raise UsageError(f"In {sheet.path}, the label, group and weight columns must all differ.")
-    groups = [k for role, k in keyed.items() if role == "group_column"]
-    spelled = [*spelled, *groups, *answer_type(reading).spelled(labels)]
-    columns = sheet.columns(spelled, [*used, *labels, *keyed.values()])
-    named = {} if sheet.weights is None or reading.for_test else {"weight_column": sheet.weights}
-    named |= {role: columns[k] for role, k in keyed.items()}
-    others = [column for k, column in enumerate(columns) if k not in apart]
-    return columns, Roles([columns[k] for k in labels], named, others)
-
-
-def checked_answers(roles: Roles, reading: Reading) -> Answers:
-    """The answers, if each column that a key names has been found."""
-    for role in () if reading.for_test else KEYS:
-        name = getattr(reading, role)
-        if name and role not in roles.keyed and not (role == KEYS[2] and in_file_order(reading)):
-            columns = [*roles.others, *roles.labels]
-            find_names([name], [column.name for column in columns], columns[0].path)
-            raise UsageError(f"`{role}` must name another column than the labels'.")
-    return answers_of(roles, reading)
 
 
 @dataclass(frozen=True)
@@ -174,7 +124,7 @@ def read_examples(
     columns, roles = read_roles(sheet, labels * inside, keyed, reading, worded + ids, inputs)
     _check_totals(columns)
     if outside:
-        roles = _joined(roles, outside([len(columns[0])]), sheet)
+        roles = joined(roles, outside([count := len(columns[0])]), path, count)
     # A separator at the end of each row makes a column without a name or a value.
     filled = [k for k in inputs if names[k] or not columns[k].among(MISSING).all()]
     candidates = {k: columns[k].without(reading.codes) for k in filled}
@@ -206,26 +156,6 @@ def _check_totals(columns: Sequence[Column]) -> None:
             raise DataError(f"{column.path}, row {row}: it is a row of totals. Remove it.")
         if last or (last is None and not np.isnan(column.values[-1])):
             return
-
-
-def _joined(ours: Roles, theirs: Roles, sheet: Sheet) -> Roles:
-    """Labels go by their order, so a column of both files, such as an id, must agree."""
-    labels, count = theirs.labels[0], len(ours.others[0] if ours.others else theirs.labels[0])
-    if len(labels) != count:
-        raise DataError(
-            f"{labels.path} has {len(labels):,} labels, and {sheet.path} has {count:,} rows. "
-            "It must have one for each."
-        )
-    named = {key(c.name): c for c in ours.others if not c.name.startswith("column ")}
-    for column in [c for c in theirs.others if key(c.name) in named][:1]:
-        one, other = named[key(column.name)].texts().tolist(), column.texts().tolist()
-        if one != other and sorted(one) == sorted(other):
-            raise DataError(
-                f"{labels.path} and {sheet.path} have their rows in different orders, by the "
-                f"column {column.name!r}. Sort them alike."
-            )
-    keyed = {**ours.keyed, **theirs.keyed}
-    return replace(theirs, keyed=keyed, others=[*theirs.others, *ours.others])
 
 
 def as_dataset(

@@ -9,10 +9,10 @@ import scipy.io
 import scipy.sparse
 from caps import capped
 from damage import damaged
-from own_data import open_own
+from own_data import open_own, read_inputs
 
 from elmsign.datasets import tables
-from elmsign.datasets.own import new_rows, read_inputs
+from elmsign.datasets.own import new_rows
 from elmsign.errors import DataError, ElmsignError, UsageError
 
 X = np.arange(24.0).reshape(4, 6)

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from own_data import open_own
+from own_data import open_own, read_inputs
 from sklearn import datasets
 
 from elmsign.datasets.classes import Classes
-from elmsign.datasets.own import files, frame_inputs, read_inputs
+from elmsign.datasets.own import files, frame_inputs
 from elmsign.datasets.rows import Schema
 from elmsign.errors import DataError, UsageError
 
@@ -209,7 +209,7 @@ def test_prices_are_no_classes_but_many_class_numbers_are(written):
 def test_one_number_is_one_class_unless_a_model_has_both(written):
     path = written("x,label\n1,0.50\n2,0.5\n3,1.5\n")
     assert open_own(path).train.labels.tolist() == [0, 0, 1]
-    both = Schema("table", Classes((0, 1, 2), ("0.5", "0.50", "1.5")), ("x",), released=True)
+    both = Schema("table", Classes((0, 1, 2), ("0.5", "0.50", "1.5")), ("x",))
     assert open_own(path, like=both).train.labels.tolist() == [1, 0, 2]
     other = replace(both, classes=Classes((0, 1), ("0.500", "1.5")))
     assert open_own(path, like=other).class_names == other.classes.names

@@ -12,11 +12,10 @@ import pytest
 import scipy.io
 from caps import capped
 from damage import damaged
-from own_data import open_own
+from own_data import open_own, read_inputs
 from PIL import Image
 
 from elmsign.datasets import tables
-from elmsign.datasets.own import read_inputs
 from elmsign.errors import DataError, ElmsignError
 
 h5py = pytest.importorskip("h5py")

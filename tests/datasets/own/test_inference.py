@@ -165,3 +165,12 @@ def test_an_age_that_nearly_decides_the_class_is_an_input():
     age = np.sort(RANDOM.integers(20, 60, N))
     label = (age >= 40) ^ (np.arange(N) % 100 == 30)
     assert open_own(saved(NOISE.assign(age=age, label=label))).schema.columns == ("a", "age")
+
+
+def test_a_counter_is_left_out_beside_runs_of_classes_but_not_beside_a_drift():
+    random, t = np.random.default_rng(0), np.arange(N)
+    for label, columns in [
+        (random.integers(2, size=N)[t // 4], ("a",)),
+        (t + random.normal(0, 30, N) > 100, ("a", "t")),
+    ]:
+        assert open_own(saved(NOISE.assign(t=t, label=label))).schema.columns == columns

@@ -101,6 +101,11 @@ def test_columns_that_recur_like_ids_are_clues():
     assert [clue.value for clue in open_own("t.npz").clues()] == ["subject"]
 
 
+def test_a_trend_and_dates_as_numbers_are_clues_to_an_order():
+    clues = opened({"t": np.arange(30), "sale_date": 45000 + np.arange(30) * 7 % 30}).clues()
+    assert [(c.key, c.value) for c in clues] == [("order_column", n) for n in ("t", "sale_date")]
+
+
 def test_the_order_may_lie_beside_the_inputs_while_the_labels_do_not():
     Path("x.csv").write_text("day,x\n2024-01-03,1\n2024-01-02,2\n")
     Path("y.txt").write_text("a\nb\n")
