@@ -1,8 +1,10 @@
 """Copies of scenes with their boxes on them."""
 
+import base64
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 from elmsign.arrays import Array
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.own.scene_folders import DRAWN_MARK, is_drawn
+from elmsign.datasets.video import Frame, is_video, writing
 from elmsign.detection.detector import Found
 from elmsign.errors import UsageError
 from elmsign.files import replacing
@@ -48,12 +51,34 @@ def drawn(pixels: Array, found: Found, classes: Classes) -> Image.Image:
     return image
 
 
-def save_drawn(path: Path, image: Image.Image) -> None:
+def save_image(path: Path, image: Image.Image, kind: str, **options: object) -> None:
     # Given a file, Pillow takes a short write for a whole one, as on a full disk.
-    image.save(content := io.BytesIO(), "JPEG", quality=90, comment=DRAWN_MARK)
+    image.save(content := io.BytesIO(), kind, **options)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as scratch:
         scratch.write_bytes(content.getvalue())
+
+
+def embedded(image: Image.Image, kind: str = "WEBP") -> str:
+    """An address for a page, which holds the image itself."""
+    image.save(content := io.BytesIO(), kind, quality=90, method=2)
+    return f"data:image/{kind.lower()};base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+@contextmanager
+def drawing(path: Path, classes: Classes) -> Iterator[Callable[[Frame, Found], None]]:
+    """Yields what draws a picture, or a video's next frame, into the copy at `path`."""
+    with ExitStack() as stack:
+        video = cache(lambda: stack.enter_context(writing(path, DRAWN_MARK)))
+
+        def draw(frame: Frame, found: Found) -> None:
+            image = drawn(frame.pixels, found, classes)
+            if frame.seconds is None:
+                save_image(path, image, "JPEG", quality=90, comment=DRAWN_MARK)
+            else:
+                video()(image, frame.seconds)
+
+        yield draw
 
 
 def copies_of(files: Sequence[Path], folder: Path) -> dict[Path, Path]:
@@ -63,9 +88,11 @@ def copies_of(files: Sequence[Path], folder: Path) -> dict[Path, Path]:
     """
     places = [file.parent.resolve() / file.name for file in files]
     top = os.path.commonpath([place.parent for place in places])
-    copies = [folder / place.relative_to(top).with_suffix(".jpg") for place in places]
+    names = [place.relative_to(top) for place in places]
+    endings = {name: ".mp4" if is_video(name) else ".jpg" for name in names}
+    copies = [folder / name.with_suffix(endings[name]) for name in names]
     if len({str(copy).casefold() for copy in copies}) < len(copies):
-        copies = [folder / f"{place.relative_to(top)}.jpg" for place in places]
+        copies = [folder / f"{name}{endings[name]}" for name in names]
     if {copy.parent.resolve() for copy in copies} & {place.parent for place in places}:
         raise UsageError(f"{folder} holds the pictures themselves. Give --draw another folder.")
     inputs = {file.resolve() for file in files}

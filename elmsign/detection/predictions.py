@@ -1,21 +1,21 @@
 """Boxes as the rows that `detect` prints, and another detector's rows as boxes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache, partial
 from itertools import takewhile
 from math import inf
 from operator import eq
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from elmsign.arrays import Array
 from elmsign.datasets.boxes import faults_at, path_parts, picture_finder
 from elmsign.datasets.classes import Classes
-from elmsign.datasets.numerals import number, whole_number
+from elmsign.datasets.numerals import number
 from elmsign.datasets.tables import clean, examples, key, read_table
 from elmsign.detection.detector import Found
 from elmsign.errors import DataError
@@ -25,19 +25,29 @@ COLUMNS = ("file", "x1", "y1", "x2", "y2", "class_id", "name", "probability")
 _ALSO = {"filename": "file", "image": "file", "path": "file", "class": "name", "label": "name"}
 _ALSO |= {"xmin": "x1", "ymin": "y1", "xmax": "x2", "ymax": "y2", "classid": "class_id"}
 _ALSO |= {"score": "probability", "confidence": "probability"}
+_PLAIN = re.compile(r"\d{1,9}(\.\d+)?", re.ASCII)
 
 
 def as_rows(file: object, found: Found, classes: Classes) -> list[dict[str, Any]]:
+    columns = found.corners, found.labels, found.probabilities
     return [
         dict(zip(COLUMNS, (file, *box, classes.ids[c], classes.names[c], p), strict=True))
-        for box, c, p in zip(*(column.tolist() for column in found), strict=True)
+        for box, c, p in zip(*(column.tolist() for column in columns), strict=True)
     ]
 
 
+class Label(NamedTuple):
+    """A class as a file writes it. Where there is one column for it, that stands for both."""
+
+    class_id: str
+    name: str
+
+
 def _columns(cells: list[str]) -> list[int] | None:
-    """Where a header has the file, the corners, the class and the probability."""
+    """Where a header has each of COLUMNS."""
     names = [_ALSO.get(key(cell), key(cell)) for cell in cells]
-    wanted = [*COLUMNS[:5], "class_id" if "class_id" in names else "name", "probability"]
+    label = [name for name in ("class_id", "name") if names.count(name) == 1] or ["name"]
+    wanted = [*COLUMNS[:5], label[0], label[-1], "probability"]
     return [names.index(n) for n in wanted] if all(names.count(n) == 1 for n in wanted) else None
 
 
@@ -46,9 +56,12 @@ def lists_boxes(path: Path) -> bool:
 
 
 def read_boxes(
-    path: Path, scenes: Sequence[str], classes: Classes, folder: Path | None = None
-) -> list[Found]:
-    """The boxes of each of these scenes, which lie in `folder`. One without a row has none."""
+    path: Path, scenes: Sequence[str], folder: Path | None = None
+) -> tuple[list[Found], dict[Label, int]]:
+    """The boxes of each of these scenes, which lie in `folder`, and each label's first row.
+
+    The boxes count those labels. A scene without a row has no boxes.
+    """
     table = read_table(path)
     header = table.first_full_row(lambda cells: _columns(cells) is not None)
     if (columns := _columns(header.cells)) is None:
@@ -57,19 +70,22 @@ def read_boxes(
             f"detect prints, with each column once: {','.join(COLUMNS)}"
         )
     boxes, first_rows = defaultdict(list), dict[str, int]()
-    position = cache(partial(_position, classes))
+    positions, label_rows = dict[Label, int](), dict[Label, int]()
     for row in table.rows(header.number, len(header.cells)):
-        file, *corners, label, chance = (clean(row.cells[k]).removeprefix("'") for k in columns)
+        cells = [clean(row.cells[k]).removeprefix("'") for k in columns]
+        file, label = cells[0], Label(cells[5] or cells[6], cells[6] or cells[5])
+        label_rows.setdefault(label, row.number)
         first_rows.setdefault(file, row.number)
+        position = positions.setdefault(label, len(positions))
         with faults_at(path, f"row {row.number}"):
-            boxes[file].append([*_corners(corners), position(label), _probability(chance)])
+            boxes[file].append([*_corners(cells[1:5]), position, _probability(cells[7])])
     lines: dict[str, list[list[float]]] = {name: [] for name in scenes}
     for file, name in _scenes_of(path, first_rows, scenes, folder).items():
         lines[name] += boxes.pop(file)
     if boxes:
         log.warning(f"{path}: left out the rows of other folders, such as {examples(boxes, 1)}.")
     tables = (np.reshape(some, (-1, 6)) for some in lines.values())
-    return [Found(_tidy(a[:, :4]), a[:, 4].astype(np.intp), a[:, 5]) for a in tables]
+    return [Found(_tidy(a[:, :4]), a[:, 4].astype(np.intp), a[:, 5]) for a in tables], label_rows
 
 
 def _scenes_of(
@@ -117,6 +133,8 @@ def _tidy(corners: Array) -> Array:
 
 
 def _number(cell: str) -> float:
+    if _PLAIN.fullmatch(cell):  # as nearly all are, and this is several times as fast
+        return float(cell)
     if (value := number(cell.replace(",", "."), ".")) is None or abs(value) > 1e9:
         raise ValueError(f"{examples([cell])} is not a usable number")
     return value
@@ -135,14 +153,3 @@ def _corners(cells: list[str]) -> list[float]:
             "without thousands separators"
         )
     return corners
-
-
-def _position(classes: Classes, label: str) -> int:
-    if (i := whole_number(label)) is not None and i in classes.ids:
-        return classes.ids.index(i)
-    if (names := [*map(key, classes.names)]).count(key(label)) == 1:
-        return names.index(key(label))
-    raise ValueError(
-        f"the scenes have no class {examples([label])}, but ids from {min(classes.ids)} to "
-        f"{max(classes.ids)}, and names such as {examples(classes.names[:1])}"
-    )

@@ -1,10 +1,9 @@
 """A detector's part of the report: its curves, and pictures of its misses and false alarms."""
 
-import base64
-import csv
-import io
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -12,77 +11,89 @@ from PIL import Image, ImageDraw
 from elmsign.arrays import Array
 from elmsign.datasets.boxes import picture_finder
 from elmsign.datasets.scenes import open_scenes
-from elmsign.detection.drawing import COLOUR
+from elmsign.detection.boxes import edges, jaccard
+from elmsign.detection.drawing import COLOUR, UNKNOWN_COLOUR, embedded
 from elmsign.errors import ElmsignError
 from elmsign.files import reading
 from elmsign.pages.section import Section
 from elmsign.progress import log
-from elmsign.runs import folder as runs
-from elmsign.scoring.boxes import FALSE_ALARM
-from elmsign.scoring.detection import MISSES, PLOT
+from elmsign.scoring.boxes import FALSE_ALARM, HIT
+from elmsign.scoring.detection import MISSES, PLOT, Listed, read_listed
+from elmsign.scoring.records import percent
 from elmsign.scoring.results import FIX, Result
 
 MOST_PICTURES, SIDE = 60, 128
+THRESHOLDS = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
+SAME_PLACE = 0.1
+"""From this overlap on, a miss and a false alarm are shown together."""
+
+
+@dataclass
+class Card:
+    box: Listed
+    partners: list[Listed]
+    """The false alarms on a missed sign, or the missed signs under a false alarm."""
+    image: str = ""
+
+
+class Details(NamedTuple):
+    plot: str
+    errors: list[tuple[str, list[Card], int]]
+    """A title, the first cards, and how many there would be."""
+    trouble: str
 
 
 def boxes_section(result: Result, data_dir: Path) -> Section:
-    folder, least = result.folder, result.metrics.min_probability
-    alarms = _rows(folder / runs.PREDICTIONS)
-    alarms = [r for r in alarms if r.get("outcome") == FALSE_ALARM and r["probability"] >= least]
-    errors = {
-        "Misses": _rows(folder / MISSES),
-        "False alarms": sorted(alarms, key=lambda row: -row["probability"]),
-    }
-    shown = {title: rows[:MOST_PICTURES] for title, rows in errors.items()}
-    with reading(folder / PLOT, FIX):
-        plot = _address("png", (folder / PLOT).read_bytes())
-    listed = [row for rows in shown.values() for row in rows]
-    details = {
-        "plot": plot,
-        "errors": [(title, shown[title], len(rows)) for title, rows in errors.items()],
-        "trouble": _attach(listed, result.metrics.location, data_dir),
-    }
-    return Section(result, "detection.html", {}, {}, details)
+    m, misses = result.metrics, read_listed(result.folder / MISSES)
+    hits, wrong = ([box for box in result.scores if box.outcome == o] for o in (HIT, FALSE_ALARM))
+    alarms = [box for box in wrong if box.probability >= m.min_probability]
+    alarms.sort(key=lambda box: -box.probability)
+    lines = [["From a probability of", "Recall", "False alarms", "False alarms a scene"]]
+    for least in THRESHOLDS:
+        found, false = (sum(box.probability >= least for box in some) for some in (hits, wrong))
+        recall, rate = percent(found / m.test_rows), f"{false / m.test_scenes:.3f}"
+        lines.append([str(least), recall, f"{false:,}", rate])
+    errors = [
+        (title, [Card(box, _partners(box, others)) for box in own[:MOST_PICTURES]], len(own))
+        for title, own, others in (("Misses", misses, alarms), ("False alarms", alarms, misses))
+    ]
+    trouble = _attach([card for _, cards, _ in errors for card in cards], m.location, data_dir)
+    with reading(result.folder / PLOT, FIX), Image.open(result.folder / PLOT) as plot:
+        details = Details(embedded(plot, "PNG"), errors, trouble)
+    return Section(result, "detection.html", {}, {"probabilities": lines}, details)
 
 
-def _rows(path: Path) -> list[dict[str, Any]]:
-    with reading(path, FIX), path.open(encoding="utf-8", newline="") as stream:
-        return [
-            row
-            | {key: row[key].removeprefix("'") for key in ("file", "name")}
-            | {"box": np.array([float(row[key]) for key in ("x1", "y1", "x2", "y2")])}
-            | {"probability": float(row.get("probability", "nan"))}
-            for row in csv.DictReader(stream)
-        ]
+def _partners(box: Listed, others: list[Listed]) -> list[Listed]:
+    near, own = (other for other in others if other.file == box.file), edges(box.corners)
+    return [other for other in near if jaccard(own, edges(other.corners)).item() > SAME_PLACE]
 
 
-def _attach(rows: list[dict[str, Any]], location: str, data_dir: Path) -> str:
-    """Give each row its image, or return why that failed."""
+def _attach(cards: list[Card], location: str, data_dir: Path) -> str:
+    """Give each card its image, or return why that failed."""
     try:
         source = open_scenes(location, data_dir)
         scenes = {scene.name: scene for scene in (*source.train, *source.test)}
         find = picture_finder(list(scenes))
-        for row in rows:
-            row["image"] = _thumbnail(scenes[find(row["file"])].read(), row["box"])
+        pixels = lru_cache(1)(lambda file: scenes[find(file)].read())
+        for card in sorted(cards, key=lambda card: card.box.file):
+            card.image = _thumbnail(pixels(card.box.file), [*card.partners, card.box])
     except (ElmsignError, ValueError) as error:
         log.warning("The report lacks images of the scenes: %s", error)
         return f"Images are missing: {error}"
     return ""
 
 
-def _thumbnail(pixels: Array, corners: Array) -> str:
-    """The box, in the middle of twice its size."""
-    box = (corners + np.array([0, 0, 1, 1])).reshape(2, 2)
-    side = 2 * (box[1] - box[0]).max()
-    start = box.mean(0) - side / 2
-    window = (*start, *(start + side))
+def _thumbnail(pixels: Array, boxes: list[Listed]) -> str:
+    """The boxes, in the middle of twice their size."""
+    points = edges(np.array([box.corners for box in boxes])).reshape(-1, 2)
+    side = 2 * np.ptp(points, axis=0).max()
+    start = (points.min(0) + points.max(0) - side) / 2
     image = Image.fromarray(pixels).transform(
-        (SIDE, SIDE), Image.Transform.EXTENT, window, Image.Resampling.BICUBIC
+        (SIDE, SIDE), Image.Transform.EXTENT, (*start, *(start + side)), Image.Resampling.BICUBIC
     )
-    ImageDraw.Draw(image).rectangle(((box - start) * SIDE / side).ravel().tolist(), outline=COLOUR)
-    image.save(stream := io.BytesIO(), "WEBP", quality=85, method=2)
-    return _address("webp", stream.getvalue())
-
-
-def _address(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    for box, span in zip(boxes, ((points - start) * SIDE / side).reshape(-1, 4), strict=True):
+        # Of two widths, so that both show where they lie on each other.
+        colour, width = (UNKNOWN_COLOUR, 1) if box.outcome else (COLOUR, 2)
+        grown = span + np.array([-1, -1, 1, 1]) * 2 * (width - 1)
+        ImageDraw.Draw(image).rectangle(grown.tolist(), outline=colour, width=width)
+    return embedded(image)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from elmsign.errors import UsageError
 from elmsign.files import PathLike
 from elmsign.migrations import scenes as released
 from elmsign.runs import folder as runs
+from elmsign.runs.job import Facts
 from elmsign.runs.seen import Seen, digest_of
 
 NOTHING_SEEN = Seen()
@@ -39,6 +40,8 @@ class Split:
     scored_source: Scenes
     scored: Sequence[Scene]
     scored_on: str = "test"
+    scored_groups: Array | None = None
+    """Of scenes that were held out of the training scenes."""
     fixed: bool = False
     """Whether no release can choose other scenes to score, as with a built-in set's own."""
 
@@ -58,6 +61,7 @@ class Split:
             scored_source=self.source,
             scored=list(compress(self.train, held)),
             scored_on=on,
+            scored_groups=self.train_groups[held],
             fixed=False,
         )
 
@@ -72,28 +76,28 @@ class Split:
         labels = np.isin(self.train_groups, signed).astype(int)
         return rows_of(Schema("images"), np.array(self.train), labels, self.train_groups)
 
-    def facts(self) -> dict[str, Any]:
-        """What `inspect --json` prints. A row is a sign, and a group is one of scenes."""
+    def facts(self) -> Facts:
+        """A row is a sign, and a group is one of scenes."""
         source, labels = self.source, np.concatenate([scene.labels for scene in self.train])
-        return {
-            "dataset": source.name,
-            "origin": source.origin,
-            "note": source.note,
-            "kind": "scenes",
-            "task": "detection",
-            "classes": source.classes.names,
-            "class_rows": np.bincount(labels, minlength=len(source.classes)).tolist(),
-            "targets": (),
-            "train_rows": len(labels),
-            "unlabelled_rows": 0,
-            "test_rows": sum(len(scene.labels) for scene in self.scored),
-            "train_scenes": len(self.train),
-            "test_scenes": len(self.scored),
-            "scored_on": self.scored_on,
-            "groups": self.groups,
-            "train_groups": len(np.unique(self.train_groups)),
-            "seen_rows": None,
-        }
+        return Facts(
+            dataset=source.name,
+            origin=source.origin,
+            note=source.note,
+            kind="scenes",
+            task="detection",
+            classes=source.classes.names,
+            class_rows=np.bincount(labels, minlength=len(source.classes)).tolist(),
+            targets=(),
+            train_rows=len(labels),
+            unlabelled_rows=0,
+            test_rows=sum(len(scene.labels) for scene in self.scored),
+            train_scenes=len(self.train),
+            test_scenes=len(self.scored),
+            scored_on=self.scored_on,
+            groups=self.groups,
+            train_groups=len(np.unique(self.train_groups)),
+            seen_rows=None,
+        )
 
 
 def scene_digests(scenes: Sequence[Scene]) -> Array:

@@ -1,9 +1,9 @@
 """GTSDB's rule: which boxes hit a sign, and the average precision that follows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from elmsign.detection.boxes import edges, jaccard
 from elmsign.detection.detector import Found
 
 OVERLAP = 0.6
+SWAPS = 999
 MAIN = {
     "prohibitory": (0, 1, 2, 3, 4, 5, 7, 8, 9, 10, 15, 16),
     "danger": (11, *range(18, 32)),
@@ -27,12 +28,15 @@ def _is_gtsrb(classes: Classes) -> bool:
     return classes.names[: len(GTSRB)] == GTSRB.names
 
 
+def category_of(class_id: int) -> str:
+    return next((name for name, ids in MAIN.items() if class_id in ids), "other")
+
+
 def categories(classes: Classes) -> Array:
     """Each class's category: GTSDB's for GTSRB's classes, and otherwise the class itself."""
     if not _is_gtsrb(classes):
         return np.array(classes.names, object)
-    of = {i: name for name, ids in MAIN.items() for i in ids}
-    return np.array([of.get(i, "other") for i in classes.ids], object)
+    return np.array(list(map(category_of, classes.ids)), object)
 
 
 class Match(NamedTuple):
@@ -47,11 +51,11 @@ def match(scene: Scene, found: Found, kinds: Array) -> Match:
     overlaps = jaccard(edges(found.corners), edges(scene.boxes))
     overlaps *= kinds[found.labels][:, None] == kinds[scene.labels]
     outcomes, hits = np.full(len(overlaps), FALSE_ALARM, object), np.full(len(scene.labels), -1)
-    for box in np.argsort(-found.probabilities, kind="stable"):
-        if overlaps[box].max(initial=0) > OVERLAP:
-            sign = overlaps[box].argmax()
-            outcomes[box] = REPEAT if hits[sign] >= 0 else HIT
-            hits[sign] = hits[sign] if hits[sign] >= 0 else box
+    order = np.argsort(-found.probabilities, kind="stable")
+    for box in order[overlaps[order].max(1, initial=0) > OVERLAP]:
+        sign = overlaps[box].argmax()
+        outcomes[box] = REPEAT if hits[sign] >= 0 else HIT
+        hits[sign] = hits[sign] if hits[sign] >= 0 else box
     return Match(outcomes, hits)
 
 
@@ -71,6 +75,34 @@ def curve(probabilities: Array, hits: Array, signs: int) -> Curve:
     steps, at = np.unique(-probabilities, return_inverse=True)
     right, given = (np.bincount(at, weights, len(steps)).cumsum() for weights in (hits, None))
     return Curve(-steps, right / given, right / signs)
+
+
+def swap_test(
+    signs: Mapping[str, int],
+    kinds: Array,
+    units: Array,
+    probabilities: Array,
+    outcomes: Array,
+    second: Array,
+) -> float:
+    """The two-sided p of a change in `map`, if two detectors' boxes could as well be swapped.
+
+    The arrays list the boxes of both, with those of the `second` marked. The boxes of a unit, such
+    as a scene, are swapped together. `signs` counts those of each category in the mean.
+    """
+    swaps = np.random.default_rng(0).random((1 + SWAPS, units.max(initial=0) + 1)) < 0.5
+    swaps[0], changes = False, np.zeros(1 + SWAPS)
+    for name, count in signs.items():
+        own = np.flatnonzero((kinds == name) & (outcomes != REPEAT))
+        own = own[np.argsort(-probabilities[own], kind="stable")]
+        ends = np.flatnonzero(np.diff(probabilities[own], append=-np.inf))
+        hits, sides, within = outcomes[own] == HIT, second[own], units[own]
+        for k, swap in enumerate(swaps):
+            taken = np.array([side := sides ^ swap[within], ~side])
+            right, given = ((taken & hits).cumsum(1)[:, ends], taken.cumsum(1)[:, ends])
+            areas = (np.diff(right, prepend=0) * right / given.clip(1)).sum(1) / count
+            changes[k] += areas[0] - areas[1]
+    return float(np.mean(abs(changes) >= abs(changes[0]) - 1e-12))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +127,8 @@ class BoxScores:
     @cached_property
     def curves(self) -> dict[str, Curve]:
         """For the categories that have signs."""
-        _, labels, probabilities = map(np.concatenate, zip(*self.found, strict=True))
+        labels = np.concatenate([found.labels for found in self.found])
+        probabilities = np.concatenate([found.probabilities for found in self.found])
         outcomes = np.concatenate([m.outcomes for m in self.matches])
         kinds = categories(self.classes)[labels]
         kinds[outcomes == REPEAT] = None
@@ -118,11 +151,18 @@ class BoxScores:
     def count(self, outcome: str) -> int:
         return sum(int((m.outcomes == outcome).sum()) for m in self.matches)
 
-    @property
-    def named_right(self) -> float | None:
-        """Of the signs that have a box of any class, the share whose likeliest one is right."""
+    def above(self, probability: float) -> Self:
+        return replace(self, found=[found.above(probability) for found in self.found])
+
+    @cached_property
+    def named(self) -> list[bool]:
+        """For each sign that has a box of any class: whether the likeliest one is right."""
         right, alike = [], np.zeros(len(self.classes))
         for scene, found in zip(self.scenes, self.found, strict=True):
             boxes = match(scene, found, alike).boxes
             right += (found.labels[boxes[boxes >= 0]] == scene.labels[boxes >= 0]).tolist()
-        return float(np.mean(right)) if right else None
+        return right
+
+    @property
+    def named_right(self) -> float | None:
+        return float(np.mean(self.named)) if self.named else None

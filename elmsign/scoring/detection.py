@@ -1,62 +1,43 @@
-"""`eval` for boxes: score a detector's run or another detector's file, and write the results."""
+"""`eval` for boxes: get them from a run or another detector's file, and write their tables."""
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from elmsign.arrays import Array
+from elmsign.datasets.classes import Classes
 from elmsign.datasets.gtsrb import GTSRB
 from elmsign.datasets.own.scene_folders import find_scenes
-from elmsign.datasets.rows import marks, origin_of
-from elmsign.datasets.scenes import Scene, Scenes, open_scenes
+from elmsign.datasets.rows import Origin, marks, origin_of
+from elmsign.datasets.scene_groups import scene_groups
+from elmsign.datasets.scenes import Scene, Scenes, holds_scenes, open_scenes
+from elmsign.datasets.tables import examples
 from elmsign.detection.detector import DEFAULT_PROBABILITY, Found
 from elmsign.detection.examples import side_by_side
 from elmsign.detection.predictions import COLUMNS, as_rows, lists_boxes, read_boxes
 from elmsign.errors import DataError
-from elmsign.files import replacing
+from elmsign.files import reading, replacing
 from elmsign.progress import log
 from elmsign.runs import folder as runs
 from elmsign.runs.detect import open_detector, open_namer
-from elmsign.runs.detector import split_scenes
+from elmsign.runs.scene_data import reopen_scenes
 from elmsign.runs.seen import Seen, digest_of
-from elmsign.scoring.boxes import FALSE_ALARM, HIT, BoxScores, Curve
+from elmsign.scoring.boxes import BoxScores, Curve
+from elmsign.scoring.class_pairs import Pairing, by_name_or_id, paired
 from elmsign.scoring.plots import COLOURS, new_figure, shortened, styled
-from elmsign.scoring.records import Evaluation, Figure, Metrics
 from elmsign.scoring.request import Request
 from elmsign.scoring.result_files import Content
+from elmsign.scoring.results import FIX, csv_rows
 
 LEAST_PROBABILITY = 1e-4
 MISSES, CURVES, PLOT = "misses.csv", "precision_recall.csv", "precision_recall.png"
-PUBLISHED = {
-    "the 2013 competition's best in each category": (1.0, 0.9991, 1.0),
-    "its Viola-Jones baseline": (0.9081, 0.4626, 0.4487),
-}
-
-
-class BoxMetrics(Metrics):
-    shown: ClassVar = (
-        Figure("map", "mean average precision"),
-        Figure("recall", "recall"),
-        Figure("false_alarms_per_scene", "false alarms a scene", "{:.3f}".format, False),
-        Figure("named_right", "found signs named right"),
-    )
-
-    map: float | None
-    map_of: list[str]
-    average_precision: dict[str, float | None]
-    signs: dict[str, int]
-    min_probability: float
-    recall: float
-    found: int
-    false_alarms: int
-    false_alarms_per_scene: float
-    named_right: float | None
-    test_scenes: int
-    location: str
-    published: dict[str, tuple[float, ...]]
+_OVERLAP = "the sets overlap: many of GTSDB's test signs are GTSRB's training signs"
+_PAIR_THEM = "Spell them alike, or pair them with --class-map."
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +49,7 @@ class Tested:
     location: str
     """What `open_scenes` finds them by."""
     on: str
+    groups: Array
 
     def __post_init__(self) -> None:
         if not self.signs:
@@ -81,122 +63,176 @@ class Tested:
         return sum(len(scene.labels) for scene in self.scenes)
 
 
-def _tested(run: runs.Run | None, other: str | None, data_dir: Path) -> Tested:
+@dataclass(frozen=True, eq=False)
+class Answered:
+    """Those scenes with a detector's boxes, and what is to be said of that detector."""
+
+    tested: Tested
+    found: Sequence[Found]
+    pairing: Pairing
+    run: Path
+    fingerprint: str
+    origin: Origin
+    note: str
+    seen_rows: int | None = None
+
+    @cached_property
+    def every(self) -> BoxScores:
+        p = self.pairing
+        scenes = [replace(scene, labels=p.of_signs[scene.labels]) for scene in self.tested.scenes]
+        found = [replace(boxes, labels=p.of_boxes[boxes.labels]) for boxes in self.found]
+        return BoxScores(scenes, found, p.classes)
+
+    @cached_property
+    def scores(self) -> BoxScores:
+        """GTSDB has other signs than its 43 without a label, so a box on one is no false alarm."""
+        if self.tested.source.classes.names != GTSRB.names:
+            return self.every
+        found = [boxes.only(boxes.labels < len(GTSRB)) for boxes in self.every.found]
+        return replace(self.every, found=found)
+
+    @cached_property
+    def sure(self) -> BoxScores:
+        return self.scores.above(DEFAULT_PROBABILITY)
+
+    def files(self) -> dict[str, Content]:
+        every, classes = self.scores, self.scores.classes
+        listed: list[Sequence[Any]] = [(*COLUMNS, "outcome", "group")]
+        missed: list[Sequence[Any]] = [COLUMNS[:-1]]
+        for k, scene in enumerate(every.scenes):
+            rows = zip(
+                as_rows(scene.name, every.found[k], classes), every.matches[k].outcomes, strict=True
+            )
+            listed += [(*row.values(), outcome, self.tested.groups[k]) for row, outcome in rows]
+            signs = Found(scene.boxes, scene.labels, np.ones(len(scene.labels)))
+            lost = as_rows(scene.name, signs.only(self.sure.matches[k].boxes < 0), classes)
+            missed += [list(row.values())[:-1] for row in lost]
+        points = [(k, *at) for k, c in every.curves.items() for at in np.transpose(c).tolist()]
+        title = self.tested.source.name + marks(self.origin, self.note)
+        return {
+            runs.PREDICTIONS: listed,
+            MISSES: missed,
+            CURVES: [("category", *Curve._fields), *points],
+            PLOT: lambda path: _plot(path, every, title),
+        }
+
+
+def _tested(request: Request) -> Tested:
     """Another data set's test scenes or else all of it, or those that a run held out."""
+    run, other = request.run, request.other
     if other is not None:
-        source = open_scenes(other, data_dir, run.config.class_names if run else None)
-        return Tested(source, source.test or source.train, other, "test" if source.test else other)
+        source = open_scenes(other, request.data_dir, run.config.class_names if run else None)
+        scenes, on = source.test or source.train, "test" if source.test else other
+        return Tested(source, scenes, other, on, scene_groups(scenes))
     assert run
-    c, split = run.config, split_scenes(run.config, data_dir)
-    run.check_data(split.checksums)
+    c, split = run.config, reopen_scenes(run, request.data_dir)
     location = c.dataset if split.scored_source is split.source else str(c.test_dataset)
-    return Tested(split.scored_source, split.scored, location, split.scored_on)
+    groups = scene_groups(split.scored) if split.scored_groups is None else split.scored_groups
+    return Tested(split.scored_source, split.scored, location, split.scored_on, groups)
 
 
 def is_about_boxes(file: Path, dataset: str) -> bool:
     """Whether another model's output for this data set is a detector's."""
-    if dataset == "gtsdb" or not Path(dataset).is_dir():
-        return dataset == "gtsdb"
+    if holds_scenes(dataset) or not Path(dataset).is_dir():
+        return holds_scenes(dataset)
     return lists_boxes(file) and find_scenes(Path(dataset)) is not None
 
 
-def score_run(request: Request) -> Evaluation:
-    run, named_by, gates = request.run, request.classifier, request.gates
+def _all_of(names: Sequence[str]) -> str:
+    return examples(names, len(names))
+
+
+def search_scenes(request: Request) -> Answered:
+    run, named_by = request.run, request.classifier
     assert run
     detector, namer = open_detector(run), open_namer(named_by) if named_by else None
-    tested = _tested(run, request.other, request.data_dir)
-    source, said = tested.source, (namer or detector).classes
-    if (said.among(source.classes) < 0).all():
+    source, said = (tested := _tested(request)).source, (namer or detector).classes
+    pairing = paired(source.classes, said, request.class_map, said.among(source.classes))
+    who, lone = (named_by or run).folder, _all_of(pairing.lone_signs)
+    if len(pairing.lone_boxes) == len(said):
         raise DataError(
-            f"{(named_by or run).folder} knows none of the classes of {source.name}, such as "
-            f"{source.classes.names[0]!r}. Give both the same class names."
+            f"{who} knows none of the classes of {source.name}: {lone}. It has "
+            f"{_all_of(said.names)}. {_PAIR_THEM}"
         )
-    classes, notes = source.classes.joined(said), [source.note]
-    positions = said.among(classes)
+    if lone:
+        log.warning(f"{who} cannot name these classes of {source.name}: {lone}. {_PAIR_THEM}")
+    if pairing.lone_boxes:
+        log.warning(f"{source.name} lacks these classes of {who}: {_all_of(pairing.lone_boxes)}.")
     trained = Seen.load(run.folder / runs.ROWS, str(run.record.seen_fingerprint))
 
     def search(scene: Scene) -> tuple[Found, int]:
         found = detector(pixels := scene.read(), LEAST_PROBABILITY, namer)
         known = trained.count(np.array([digest_of(pixels)], np.uint64))
-        return found._replace(labels=positions[found.labels]), len(scene.labels) if known else 0
+        return found, len(scene.labels) if known else 0
 
     found, seen = zip(*side_by_side("searching", tested.scenes, search), strict=True)
-    gates.check_seen(sum(seen), tested.signs)
-    notes += ["includes training scenes"] * any(seen)
-    if named_by:
-        notes.append(f"named by {named_by.folder.name}")
-        if said.names == source.classes.names == GTSRB.names:
-            notes.append("the sets overlap: many of GTSDB's test signs are GTSRB's training signs")
-    about = {
-        "run": str(run.folder),
-        "model_fingerprint": run.fingerprint,
-        "origin": origin_of(detector.origin, (namer or detector).origin, source.origin),
-        "note": "; ".join(filter(None, notes)),
-        "seen_rows": sum(seen),
-    }
-    return _finish(request, tested, BoxScores(tested.scenes, found, classes), about)
+    request.gates.check_seen(sum(seen), tested.signs)
+    from_gtsrb = said.names == GTSRB.names if namer else False
+    from_gtsrb |= "gtsrb-images" in getattr(detector, "sources", ())
+    notes = [
+        source.note,
+        "includes training scenes" * any(seen),
+        f"named by {named_by.folder.name}" if named_by else "",
+        _OVERLAP * (from_gtsrb and source.classes.names == GTSRB.names),
+    ]
+    origin = origin_of(detector.origin, (namer or detector).origin, source.origin)
+    note = "; ".join(filter(None, notes))
+    return Answered(tested, found, pairing, run.folder, run.fingerprint, origin, note, sum(seen))
 
 
-def score_file(file: Path, request: Request) -> Evaluation:
-    tested = _tested(request.run, request.other, request.data_dir)
-    source, scored = tested.source, set(tested.scenes)
-    rest = [scene for scene in (*source.train, *source.test) if scene not in scored]
-    found = read_boxes(file, [scene.name for scene in (*rest, *tested.scenes)], source.classes)
+def read_answers(file: Path, request: Request) -> Answered:
+    source, scored = (tested := _tested(request)).source, set(tested.scenes)
+    rest = [scene.name for scene in (*source.train, *source.test) if scene not in scored]
+    found, rows = read_boxes(file, rest + [scene.name for scene in tested.scenes], source.folder)
     if others := sum(len(boxes.labels) for boxes in found[: len(rest)]):
         log.info("%s has %d boxes in scenes that are not scored. They are left out.", file, others)
-    about = {
-        "run": str(file),
-        "model_fingerprint": hashlib.sha256(file.read_bytes()).hexdigest(),
-        "origin": source.origin,
-        "note": source.note,
-        "seen_rows": None,
-    }
-    scores = BoxScores(tested.scenes, found[len(rest) :], source.classes)
-    return _finish(request, tested, scores, about)
+    said = Classes(tuple(range(-len(rows), 0)), tuple(label.name for label in rows))
+    by_id = np.array([by_name_or_id(source.classes, label.class_id) for label in rows], int)
+    pairing = paired(source.classes, said, request.class_map, by_id)
+    # With a map, the user has said which classes count.
+    if pairing.lone_boxes and not request.class_map:
+        first = next(row for label, row in rows.items() if label.name in pairing.lone_boxes)
+        raise DataError(
+            f"{file}, row {first}: the scenes have no class {_all_of(pairing.lone_boxes)}, but ids "
+            f"from {min(source.classes.ids)} to {max(source.classes.ids)}, and names such as "
+            f"{examples(source.classes.names, 3)}. {_PAIR_THEM}"
+        )
+    if lone := pairing.lone_boxes + pairing.lone_signs * bool(request.class_map):
+        log.warning(f"These classes have no partner: {_all_of(lone)}.")
+    digest = hashlib.sha256(file.read_bytes()).hexdigest()
+    return Answered(tested, found[len(rest) :], pairing, file, digest, source.origin, source.note)
 
 
-def _finish(
-    request: Request, tested: Tested, every: BoxScores, about: dict[str, Any]
-) -> Evaluation:
-    scenes, classes = tested.scenes, every.classes
-    sure = BoxScores(scenes, [boxes.above(DEFAULT_PROBABILITY) for boxes in every.found], classes)
-    areas = {category: curve.area for category, curve in every.curves.items()}
-    truth = [(scene.name, scene.boxes.tolist(), scene.labels.tolist()) for scene in scenes]
-    metrics = {
-        "task": "detection",
-        "map": every.mean_average_precision,
-        "map_of": every.averaged,
-        "average_precision": {category: areas.get(category) for category in every.signs},
-        "signs": every.signs,
-        "min_probability": DEFAULT_PROBABILITY,
-        "recall": sure.count(HIT) / tested.signs,
-        "found": sure.count(HIT),
-        "false_alarms": sure.count(FALSE_ALARM),
-        "false_alarms_per_scene": sure.count(FALSE_ALARM) / len(scenes),
-        "named_right": sure.named_right,
-        "test_rows": tested.signs,
-        "test_scenes": len(scenes),
-        "dataset": tested.source.name,
-        "location": tested.location,
-        "scored_on": tested.on,
-        **about,
-        "engine": None,
-        "published": PUBLISHED if (tested.location, tested.on) == ("gtsdb", "test") else {},
-        "test_fingerprint": hashlib.sha256(ascii(truth).encode()).hexdigest(),
-    }
-    listed: list[Sequence[Any]] = [(*COLUMNS, "outcome")]
-    missed: list[Sequence[Any]] = [COLUMNS[:-1]]
-    for k, scene in enumerate(scenes):
-        rows = as_rows(scene.name, every.found[k], classes)
-        listed += [(*r.values(), o) for r, o in zip(rows, every.matches[k].outcomes, strict=True)]
-        lost = Found(scene.boxes, scene.labels, sure.matches[k].boxes < 0).above(True)
-        missed += [list(row.values())[:-1] for row in as_rows(scene.name, lost, classes)]
-    points = [(k, *point) for k, c in every.curves.items() for point in np.transpose(c).tolist()]
-    curves = [("category", *Curve._fields), *points]
-    title = tested.source.name + marks(about["origin"], about["note"])
-    files: dict[str, Content] = {runs.PREDICTIONS: listed, MISSES: missed, CURVES: curves}
-    files[PLOT] = lambda path: _plot(path, every, title)
-    return request.finish(BoxMetrics, metrics, every, files)
+class Listed(NamedTuple):
+    """A row of predictions.csv or of misses.csv."""
+
+    file: str
+    corners: Array
+    class_id: int
+    name: str
+    probability: float = 1
+    outcome: str = ""
+    group: str = ""
+
+
+def read_listed(path: Path, *more: str) -> list[Listed]:
+    """With these `more` columns than a miss has."""
+
+    def number(cell: str) -> float:
+        return float(cell.replace(",", "."))
+
+    with reading(path, FIX):
+        return [
+            Listed(
+                r[0],
+                np.array([*map(number, r[1:5])]),
+                int(r[5]),
+                r[6],
+                *map(number, r[7:8]),
+                *r[8:],
+            )
+            for r in csv_rows(path, [*COLUMNS[:-1], *more], FIX)
+        ]
 
 
 def _plot(path: Path, scores: BoxScores, title: str) -> None:

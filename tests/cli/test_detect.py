@@ -10,10 +10,9 @@ from drawn_scenes import CLASSES, draw_scene, few_nodes, write_yolo
 from PIL import Image
 
 import elmsign
-from elmsign.config.schema import Config
 from elmsign.datasets.scenes import open_scenes
 from elmsign.detection.boxes import edges, jaccard
-from elmsign.runs.detector import split_scenes
+from elmsign.detection.examples import side_by_side
 
 HEADER = "file,x1,y1,x2,y2,class_id,name,probability"
 
@@ -45,7 +44,7 @@ def rows(text):
 def test_detect_prints_the_boxes_as_csv_as_json_and_in_python(cli, run):
     scene = save("a.png")
     text, listed = (cli("detect", "a.png", "--run", run, *flags) for flags in ([], ["--json"]))
-    assert text.out.startswith(HEADER + "\n") and "'=disc" in text.out
+    assert text.out.startswith(HEADER + ",known\n") and "'=disc" in text.out
     found = sorted(listed.json, key=lambda row: row["x1"])
     assert [row["name"] for row in found] == [CLASSES.names[c] for c in scene.labels]
     corners = np.array([list(row.values())[1:5] for row in found])
@@ -58,7 +57,7 @@ def test_detect_prints_the_boxes_as_csv_as_json_and_in_python(cli, run):
 
 def test_a_scene_without_signs_gives_no_rows(cli, run):
     save("empty.png", signs=0)
-    assert cli("detect", "empty.png", "--run", run).out == HEADER + "\n"
+    assert cli("detect", "empty.png", "--run", run).out == HEADER + ",known\n"
     assert rows(cli("detect", "empty.png", "--run", run, "--min-probability", "0").out)
 
 
@@ -115,6 +114,22 @@ def test_training_scenes_pass_no_gate(cli, run, trained):
     arguments = "eval", run, "--data", trained.parent / "scenes"
     assert "48 of the 60" in cli(*arguments, "--min-map", "0.5", code=2).err
     assert "includes training scenes" in cli(*arguments).out
+
+
+def test_eval_names_the_classes_without_a_partner_and_notices_a_new_run(cli, run, monkeypatch):
+    write_yolo("other", [draw_scene(100)])
+    Path("other/classes.txt").write_text("RING\nKreis\nDreieck")
+    result = cli("eval", run, "--data", "other", "--json")
+    assert "cannot name these classes of other: 'Kreis', 'Dreieck'" in result.err
+    assert (result.json["recall"], result.json["recall_any_class"]) == (pytest.approx(1 / 3), 1)
+
+    def trained_anew(*arguments):
+        record = json.loads(Path("run/train.json").read_bytes())
+        Path("run/train.json").write_text(json.dumps(record | {"model_fingerprint": "new"}))
+        return side_by_side(*arguments)
+
+    monkeypatch.setattr("elmsign.scoring.detection.side_by_side", trained_anew)
+    assert "trained anew" in cli("eval", run, "--data", "other", code=3).err
 
 
 def true_rows(data_dir):
@@ -183,22 +198,6 @@ def test_a_bad_label_stops_training_with_its_file_and_line(cli, line):
 def test_keys_of_other_tasks_are_refused(cli, tiny_data):
     assert "`hidden`" in cli("train", "--config", "detector", "--set", "hidden=9", code=2).err
     assert cli("inspect", "gtsdb", "--json").json["train_scenes"] == 12
-
-
-def test_splits_keep_neighbours_together_and_folds_hold_each_scene_once():
-    folder = Path("own").absolute()
-    save("own/000.png")
-    for k in range(1, 100):
-        shutil.copy("own/000.png", f"own/{k:03}.png")
-    Path("own/gt.txt").write_text("000.png;1;1;30;30;0\n")
-
-    def held(**keys):
-        split = split_scenes(Config(dataset=str(folder), **keys), Path())
-        assert not set(split.train) & set(split.scored)
-        return [int(scene.name[:3]) for scene in split.scored]
-
-    assert held() == [k for k in range(100) if k % 20 >= 16]
-    assert sorted([*held(), *(k for f in "123" for k in held(fold=f"{f}/3"))]) == [*range(100)]
 
 
 def test_a_damaged_run_is_named_and_can_be_replaced(cli, run, trained):

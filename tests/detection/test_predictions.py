@@ -2,7 +2,6 @@ from pathlib import Path
 
 import pytest
 
-from elmsign.datasets.classes import Classes
 from elmsign.detection.predictions import read_boxes
 from elmsign.errors import DataError
 
@@ -10,7 +9,7 @@ from elmsign.errors import DataError
 def counts(files, folder, scenes=("0.jpg", "1.jpg")):
     rows = [f"{file},1,1,9,9,stop,0.9" for file in files]
     Path("p.csv").write_text("\n".join(["file,x1,y1,x2,y2,name,score", *rows]))
-    found = read_boxes(Path("p.csv"), scenes, Classes((0,), ("stop",)), Path(folder).absolute())
+    found, _ = read_boxes(Path("p.csv"), scenes, Path(folder).absolute())
     return [len(boxes.labels) for boxes in found]
 
 

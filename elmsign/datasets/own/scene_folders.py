@@ -52,7 +52,9 @@ class Boxed:
 def is_drawn(path: Path) -> bool:
     """Whether `detect --draw` wrote this file, which then has a comment that says so."""
     with reading(path, "Check the path."), path.open("rb") as stream:
-        return DRAWN_MARK.encode() in stream.read(2**12)
+        start = stream.read(2**12)
+        stream.seek(max(path.stat().st_size - 2**12, 0))  # where a video has it
+        return DRAWN_MARK.encode() in start + stream.read()
 
 
 def read_layout(path: Path) -> Layout:
