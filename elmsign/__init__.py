@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from elmsign.estimator import ELMRegressor as ELMRegressor
     from elmsign.estimator import ELMTransformer as ELMTransformer
     from elmsign.model import Model as Model
+    from elmsign.pages.inventory import inventory as inventory
     from elmsign.pages.page import report as report
     from elmsign.runs.detect import detect as detect
     from elmsign.runs.folder import load as load
@@ -42,6 +43,7 @@ _HOMES = {
     "compare": "scoring.compare",
     "report": "pages.page",
     "detect": "runs.detect",
+    "inventory": "pages.inventory",
     "Model": "model",
     "Gates": "scoring.gates",
     "ACTIVATIONS": "elm.hidden",

@@ -24,6 +24,7 @@ COMMANDS = {
     "eval": "evaluate",
     "predict": "predict",
     "detect": "detect",
+    "inventory": "inventory",
     "sweep": "sweep",
     "compare": "compare",
     "report": "report",

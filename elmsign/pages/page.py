@@ -97,7 +97,7 @@ def _section(result: Result, data_dir: Path, budget: int) -> Section:
     return replace(section, plots=section.plots | {k: plot for k, plot in plots.items() if plot})
 
 
-def _render(**content: Any) -> str:
+def templates() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(_PARTS),
         autoescape=True,
@@ -116,8 +116,11 @@ def _render(**content: Any) -> str:
         "config": run_config,
     }
     environment.globals |= {"most_seen": MOST_SEEN, "gtsrb": GTSRB, "built_in": BUILT_IN}
+    return environment
+
+
+def _render(**content: Any) -> str:
     style, script = ((_PARTS / f"report.{e}").read_text(encoding="utf-8") for e in ("css", "js"))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return environment.get_template(PAGE).render(
-        content, style=style, script=script, script_digest=digest, version=VERSION
-    )
+    page = templates().get_template(PAGE)
+    return page.render(content, style=style, script=script, script_digest=digest, version=VERSION)

@@ -169,10 +169,11 @@ def _order(data: Data) -> str:
 
 def _announcement(plan: Plan, data: Data) -> str:
     dataset, c = data.dataset, data.config
+    mark = marks(dataset.origin, with_outside(dataset.note, c.backbone))
     jitter = f" and {c.augment:,} jittered ones" if c.augment else ""
     size = f"{len(c.banks)} ELMs of up to" if len(c.banks) > 1 else "with"
     return (
         f"Training {c.method} on {len(data.train):,} rows{jitter} of {dataset.name}"
-        f"{marks(dataset.origin, with_outside(dataset.note, c.backbone))}, {size} {plan.width:,} nodes, "
+        f"{mark}, {size} {plan.width:,} nodes, "
         f"in about {plan.memory() / machine.MIB:,.0f} MiB."
     )

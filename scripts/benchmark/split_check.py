@@ -6,6 +6,7 @@ FOLDER is one that public_tables.py wrote.
 """
 
 import csv
+import logging
 import sys
 import time
 from collections.abc import Callable
@@ -53,6 +54,7 @@ def verdicts(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)
     for kind in generated.DEPENDENT:
         count(kind, range(100, 120))
     count(generated.independent, range(1000, 1200))
