@@ -1,4 +1,3 @@
-# Regression of California's house values, with the defaults. See docs/library.md.
+# Regression of California's house values, with the defaults.
 dataset: california
 task: regression
-validation: loo

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from elmsign.arrays import Array, Arrays
-from elmsign.errors import DataError
+from elmsign.errors import DataError, UsageError
 from elmsign.machine import in_parallel
 
 NODES_AT_ONCE = 512
+STEEPNESS = 0.5, 30
+"""The deviation of an anchored node's argument."""
 Bounds = tuple[float, float]
 
 
@@ -28,6 +30,8 @@ class Drawing:
     gamma: float | None = None
     sample: Callable[[int], Array] = np.empty
     """X for this many training rows, at most."""
+    targets: Callable[[int], Array] = np.empty
+    """T for the same rows."""
 
 
 def by_name(W: Array, columns: Sequence[str]) -> Array:
@@ -42,6 +46,21 @@ def _uniform(d: Drawing) -> tuple[Array, Array]:
     W -= 0.5
     W *= 2 * d.weight_scale
     return by_name(W, d.columns), rng.random(d.width, np.float32)
+
+
+def _anchored(d: Drawing) -> tuple[Array, Array]:
+    """Each node's step passes through a training row, with a log-uniform steepness."""
+    rng, X = np.random.default_rng([d.seed, 2]), d.sample(2 * d.width)[:, : d.inputs]
+    W = by_name(rng.normal(size=(d.inputs, d.width)), d.columns)
+    Z = X @ W
+    steepness = d.weight_scale * np.exp(rng.uniform(*np.log(STEEPNESS), d.width))
+    gain = steepness / np.where(np.ptp(Z, axis=0) > 0, Z.std(axis=0), 1)
+    return gain * W, -gain * Z[rng.integers(len(X), size=d.width), np.arange(d.width)]
+
+
+Draw = Callable[[Drawing], tuple[Array, Array]]
+DRAWS: dict[str, Draw] = {"uniform": _uniform, "anchored": _anchored}
+"""What `draw` may name: a function from a `Drawing` to W, (inputs, width), and b, (width,)."""
 
 
 def _at_each_row(d: Drawing) -> tuple[Array, Array]:
@@ -128,13 +147,15 @@ class Nodes:
     repeats: bool = False
     radial: Callable[[Array, Array, Array, Array], Array] | None = None
     """In place of g: H from XW, b, and the lengths of the rows and of the nodes."""
-    draw: Callable[[Drawing], tuple[Array, Array]] | None = _uniform
-    keys: tuple[str, ...] = ("hidden", "activation", "weight_scale")
+    draw: Draw | None = _uniform
+    keys: tuple[str, ...] = ("hidden", "activation", "weight_scale", "draw")
     """The settings that shape such a layer."""
     by_distance: bool = False
     """Whether H depends on ‖x − w‖, which a row's gaps add to."""
     kernel: bool = False
     """Whether each training row is a node, so that H is the kernel matrix."""
+    suited: bool = False
+    """Whether the nodes are chosen on the rows, by elm/suiting.py."""
 
     @property
     def direct(self) -> bool:
@@ -174,8 +195,9 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 }
 """What `activation` may name. A plain elementwise function will do."""
 
-DIRECT = "none"
+DIRECT, AUTO, TEXTBOOK = "none", "auto", "sigmoid"
 _OTHER_NODES = {
+    AUTO: Nodes(suited=True),
     "rbf": Nodes(radial=_by_distance, draw=_at_each_row, keys=(), by_distance=True, kernel=True),
     DIRECT: Nodes(bounds=(0, 1), draw=None, keys=()),
 }
@@ -209,6 +231,11 @@ class Layer:
     @property
     def width(self) -> int:
         return len(self.b)
+
+    @property
+    def free_bias(self) -> bool:
+        """Whether H is centred, so that the outputs get a constant without a penalty."""
+        return self.W is None
 
     @property
     def nodes(self) -> Nodes:
@@ -260,9 +287,22 @@ def named_layer(W: Array | None, b: Array, name: str) -> Layer:
     return Layer(W, b, name, nodes.bounds, nodes.g)
 
 
-def draw_layer(name: str, drawing: Drawing) -> Layer:
+def draw_layer(name: str, d: Drawing, own: str | None = None) -> Layer:
+    """`own` names an entry of DRAWS, in place of the way that such nodes are usually drawn."""
+    if own:
+        return named_layer(*_checked(own, d), name)
     draw = nodes_named(name).draw
-    return named_layer(*draw(drawing), name) if draw else no_layer(drawing.width, (0, 1))
+    return named_layer(*draw(d), name) if draw else no_layer(d.width, (0, 1))
+
+
+def _checked(own: str, d: Drawing) -> tuple[Array, Array]:
+    W, b = (np.asarray(array, np.float32) for array in DRAWS[own](d))
+    if (W.shape, b.shape) != ((d.inputs, d.width), (d.width,)) or not np.isfinite(W + b).all():
+        raise UsageError(
+            f"`draw: {own}` gave W of shape {W.shape} and b of shape {b.shape}. They must be "
+            f"finite, and of the shapes {d.inputs, d.width} and {(d.width,)}."
+        )
+    return W, b
 
 
 def random_layer(inputs: int, width: int, activation: str, weight_scale: float, seed: int) -> Layer:

@@ -110,6 +110,11 @@ class Method:
         return "weighting" in self.keys
 
     @property
+    def takes_any_nodes(self) -> bool:
+        """Whether it leaves the nodes alone, and asks only for H of the labelled rows."""
+        return not (self.layer or self.needs_inputs or self.needs_graph or self.prunes)
+
+    @property
     def needs_all_rows(self) -> bool:
         """Whether new rows would change what the old ones added: weights, ranks or a graph."""
         return self.weighted or self.prunes or self.needs_graph

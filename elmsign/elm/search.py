@@ -93,11 +93,13 @@ def choose(
     patience: int,
     note: Callable[[Trial], None] = lambda _: None,
     goal: Goal = CLASSES,
+    by_errors: bool = True,
 ) -> tuple[Parameters, Array]:
     """Walk each free parameter while the held-out errors fall; squared error breaks ties.
 
     A direction is given up after `patience` steps without gain. Returns the best parameters and
-    their `outputs`, (n, M), for the held-out rows with this y and these weights.
+    their `outputs`, (n, M), for the held-out rows with this y and these weights. Without
+    `by_errors`, squared error alone leads.
     """
     leader: dict[tuple[float, float], Array] = {}
 
@@ -110,7 +112,7 @@ def choose(
         error = goal.error(Y, y, weights)
         squares = weights @ ((Y - goal.T(y, Y.shape[1])) ** 2).sum(axis=1)
         # Rounded, so that noise in the last digits does not lead the walk along a plateau.
-        loss = float(f"{error or 0:.9g}"), float(f"{squares:.5g}")
+        loss = float(f"{(by_errors and error) or 0:.9g}"), float(f"{squares:.5g}")
         if free:
             values = {name: getattr(p, name) for name in free}
             note(Trial(values, error, float(squares / weights.sum() / Y.shape[1])))

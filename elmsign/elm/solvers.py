@@ -102,6 +102,14 @@ def _pseudo_inverse(A: Array, B: Array) -> Array:
     return vectors[:, kept] @ (vectors[:, kept].T @ B / values[kept, None])
 
 
+def solve_small(A: Array, ridge: float, B: Array) -> Array:
+    """(A + ridge·I)⁻¹ B from A's lower triangle, in one call. NaN where that is singular."""
+    copy = np.array(A, np.float64).T
+    copy[np.diag_indices_from(copy)] += ridge
+    _, solution, failed = lapack.dposv(copy, B, overwrite_a=True)
+    return np.full_like(solution, np.nan) if failed else solution
+
+
 def linear_kernel(H: Array) -> Array:
     """K = HHᵀ in float64."""
     return square(H.astype(np.float64, copy=False).T)

@@ -134,8 +134,7 @@ class Statistics:
         self._refresh()
 
     def _refresh(self) -> None:
-        # Features that serve as H themselves are centred, which gives the outputs a free bias.
-        self.H = Moments(self._sums["H"], self.layer.W is None, self._outputs)
+        self.H = Moments(self._sums["H"], self.layer.free_bias, self._outputs)
         if "X" in self._sums:
             self.X = Moments(self._sums["X"], False, self._outputs)
             self.XW = Projected(self.X, self.W)

@@ -34,7 +34,10 @@ class Base(BaseEstimator):
         The number of hidden nodes. "input" means as many as the layer has inputs.
     activation : str
         "sigmoid", "sine", "hardlim", "tanh", "relu", "linear", "raf", "gaussian", "mixed", or a
-        name that you added to `elmsign.ACTIVATIONS`.
+        name that you added to `elmsign.ACTIVATIONS`. The classifier and the regressor also take
+        "auto", their default: nodes of several kinds, weighed on held-out rows.
+    draw : str or None
+        How W and b are drawn: "uniform", "anchored", or a name that you added to `elmsign.DRAWS`.
     weight_scale : float
         The random weights lie between minus and plus this. It also narrows Gaussian nodes.
     scale : str
@@ -54,6 +57,7 @@ class Base(BaseEstimator):
     hidden: int | str = 2000
     _: KW_ONLY
     activation: str = "sigmoid"
+    draw: str | None = None
     weight_scale: float = 1.0
     scale: str = "range"
     layers: tuple[int, ...] = ()
@@ -143,6 +147,7 @@ class Learner(_Tuned):
     """
 
     _: KW_ONLY
+    activation: str = "auto"
     C: float | str = "auto"
     method: str = "elm"
     validation: str = "holdout"
@@ -172,6 +177,11 @@ class Learner(_Tuned):
         fitted = fit(rows, settings, earlier=earlier, calibrate=calibrate)
         self.model_ = fitted.model
         self.parameters_: dict[str, float] = fitted.parameters[0]
+        if fitted.importance:
+            by_place = sorted(fitted.importance.items(), key=lambda pair: int(pair[0]))
+            self.feature_importances_ = np.array([share for _, share in by_place])
+        elif not more:
+            vars(self).pop("feature_importances_", None)
         self._state: Arrays | None = fitted.state
         # The dual solver forms no statistics. Its few rows stand in, until partial_fit needs them.
         engine = replace(plan.engine, precision=fitted.model.members[0].encoder.dtype)

@@ -30,6 +30,8 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base):
     def _draw(self, values: Source, count: int, kind: Kind, c: Settings) -> tuple[Feed, Layer]:
         rows = rows_of(Schema(kind, Classes((0,), ("any",))), values, np.zeros(count, int))
         plan = plan_fit(rows, c, calibrate=False)
+        if plan.settings.nodes.suited:
+            raise UsageError('`activation="auto"` needs labels. Try draw="anchored".')
         if c.unlabelled:
             plan.check_machine()
         feed = Feed.plain(rows, fit_encoder(rows, plan, 0, regress))
@@ -49,7 +51,7 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base):
 class ELMTransformer(_Transformer):
     """The hidden layer's outputs H, for any other estimator to read.
 
-    X may be sparse, and NaN in it is a gap. With the same parameters, H is that of ELMClassifier.
+    X may be sparse, and NaN in it is a gap. With the same `activation`, H is that of ELMClassifier.
 
     Parameters
     ----------

@@ -21,9 +21,11 @@ from elmsign.fit.settings import Settings
 from elmsign.fit.stacked import stacked
 from elmsign.machine import in_parallel
 from elmsign.model.member import Encoder
+from elmsign.model.pretrained import pretrained_extractor
 from elmsign.progress import listed, log
 
 LARGEST_TARGET = 1e30
+LEAST_GAPS = 5
 SAMPLE_VALUES = 500_000
 """The Gaussian is fitted to about this many values, but to 250 rows at least."""
 
@@ -41,6 +43,13 @@ def _telling_rows(rows: Rows, seed: int) -> Array:
         parts.append(X[known[:, empty].any(axis=1)])
         empty &= ~known.any(axis=0)
     return np.concatenate(parts)
+
+
+def _often_missing(X: Array) -> tuple[int, ...]:
+    """One column for each pattern of gaps that is common enough to say something."""
+    gaps = np.isnan(X)
+    often = np.flatnonzero(gaps.sum(axis=0) >= max(LEAST_GAPS, len(X) // 200))
+    return tuple(sorted({gaps[:, k].tobytes(): int(k) for k in often[::-1]}.values()))
 
 
 def _wild_cells(
@@ -105,15 +114,18 @@ def _small_pictures(rows: Rows, which: Array) -> Array:
 def fit_encoder(rows: Rows, plan: Plan, number: int, regress: Regress) -> Encoder:
     """Filters, the filling of gaps, scaling and autoencoders, from the training rows alone."""
     c, seed, extractor, scaling = plan.settings, plan.settings.seed_of(number), None, None
-    if rows.schema.kind == "images":
+    if c.backbone:
+        extractor = pretrained_extractor(c.backbone, rows)
+    elif rows.schema.kind == "images":
         sample = _small_pictures(
             rows, np.sort(np.random.default_rng(seed).permutation(len(rows))[:SAMPLE_ROWS])
         )
         extractor = fit_extractor(str(c.features), c.banks[number], sample, seed, regress)
-    limits = gaussian = None
+    limits, gaussian, marked = None, None, tuple[int, ...]()
     if rows.schema.kind == "table" and not c.nodes.direct:
         limits, values = _limits(rows, c), _telling_rows(rows, seed)
         gaussian = fit_gaussian(values if limits is None else np.clip(values, *limits))
+        marked = _often_missing(values) if c.nodes.suited and not c.layers else ()
     if c.scale not in ("none", "contrast"):
         chunks = chunks_of(np.arange(len(rows)))
         raw = Encoder(extractor, None, "float64", gaussian=gaussian, limits=limits)
@@ -121,5 +133,5 @@ def fit_encoder(rows: Rows, plan: Plan, number: int, regress: Regress) -> Encode
     targets = _target_scaling(rows) if goal_for(rows.schema.targets).standardized else None
     dtype = "float64" if plan.engine.precision == "float64" else "float32"
     doubts = c.nodes.by_distance and not c.layers
-    encoder = Encoder(extractor, scaling, dtype, targets, gaussian, doubts, limits)
+    encoder = Encoder(extractor, scaling, dtype, targets, gaussian, doubts, limits, marked=marked)
     return stacked(Feed.plain(rows, replace(encoder, contrast=c.scale == "contrast")), c, seed)

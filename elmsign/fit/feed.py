@@ -53,13 +53,21 @@ class Feed:
         """The names of X's columns, if they have any."""
         return () if self.encoder.layers else self.rows.schema.columns
 
-    def draw(self, plan: Plan, X: Array | None = None) -> Layer:
-        """The hidden layer. `X` is that of all rows, if it is at hand."""
-        c, extractor = plan.settings, self.encoder.extractor
-        inputs = c.layers[-1] if c.layers else extractor.width if extractor else plan.inputs
+    def drawing(self, plan: Plan, X: Array | None = None) -> Drawing:
+        """`X` is that of all rows, if it is at hand."""
+        c, e = plan.settings, self.encoder
+        given = e.extractor.width if e.extractor else plan.inputs + len(e.marked)
+        inputs = c.layers[-1] if c.layers else given
         width, sample = inputs if c.nodes.direct else plan.width, partial(self.sample, X=X)
-        drawing = Drawing(inputs, width, c.seed, c.weight_scale, self.columns, c.gamma, sample)
-        return draw_layer(c.layer, drawing)
+        return Drawing(
+            inputs, width, c.seed, c.weight_scale, self.columns, c.gamma, sample, self._targets
+        )
+
+    def draw(self, plan: Plan, X: Array | None = None) -> Layer:
+        c = plan.settings
+        return draw_layer(
+            c.layer, self.drawing(plan, X), c.draw if "draw" in c.nodes.keys else None
+        )
 
     def read(self, which: Array) -> Array:
         """X for these rows."""
@@ -82,8 +90,13 @@ class Feed:
 
     def sample(self, count: int, X: Array | None = None) -> Array:
         """X for evenly spaced rows, from that of all rows if it is at hand."""
-        every = slice(None, None, -(-len(self) // count))
-        return self.read(np.arange(len(self))[every]) if X is None else X[every]
+        return self.read(self._spaced(count)) if X is None else X[self._spaced(count)]
+
+    def _targets(self, count: int) -> Array:
+        return self.T(self._spaced(count))
+
+    def _spaced(self, count: int) -> Array:
+        return np.arange(0, len(self), -(-len(self) // count))
 
     def y(self, which: Array) -> Array:
         """Class positions, or a regression's T."""
@@ -120,6 +133,10 @@ class Feed:
         if self.rows.order is not None:  # the fold also holds the gap before its stretch
             plain &= stretch(self.rows, 1 - 1 / FOLDS)[1]
         return np.flatnonzero((self.folds == fold) & plain)
+
+    def fitted_for(self, fold: int) -> Array:
+        """The rows that a trial on this fold may learn from."""
+        return np.flatnonzero(self.folds != fold)
 
     def trial_folds(self) -> list[int]:
         folds = range(FOLDS if len(self) < FEW_ROWS else 1)

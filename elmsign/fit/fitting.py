@@ -22,6 +22,7 @@ from elmsign.fit.result import Fit, result_of
 from elmsign.fit.resuming import Resuming
 from elmsign.fit.settings import Settings
 from elmsign.fit.sharing import Solving, choose_each, solve_each
+from elmsign.fit.suited import Drawn, draw
 from elmsign.fit.unlabelled import usable, with_labels
 from elmsign.machine import using_threads
 from elmsign.progress import log
@@ -101,15 +102,15 @@ class _Elm:
 
     def _solve(self, solvings: list[Solving], resuming: Resuming) -> None:
         plan = solvings[0].plan
-        problem = self._problem(plan, any(s.request.method.needs_inputs for s in solvings))
+        problem, drawn = self._problem(plan, any(s.request.method.needs_inputs for s in solvings))
         resuming.go_on(problem, solvings[0])
         if isinstance(problem, Pruned):
             with self.observer.phase("choice", 0):
                 problem.prune(plan.settings.C)
-        choose_each(problem, solvings, self.observer)
+        choose_each(problem, drawn, solvings, self.observer)
         solve_each(problem, solvings, self.observer)
 
-    def _problem(self, plan: Plan, with_inputs: bool) -> Primal | Dual:
+    def _problem(self, plan: Plan, with_inputs: bool) -> tuple[Primal | Dual, Drawn]:
         c, rows, earlier, phase = plan.settings, self.rows, self.earlier, self.observer.phase
         before = earlier.model.members[self.number] if earlier else None
         with phase("set-up"):
@@ -120,12 +121,16 @@ class _Elm:
         with phase("rows"):
             X = whole.read(np.arange(len(whole))) if plan.dual else None
         with phase("set-up"):
-            layer = before.layer if before else whole.draw(plan, X)
-            graph = whole.graph_term(layer, c)[0] if c.unlabelled else 0.0
+            drawn = Drawn(before.layer) if before else draw(whole, plan, X)
+            graph = whole.graph_term(drawn.layer, c)[0] if c.unlabelled else 0.0
         if X is not None:
-            return Dual(feed, X, layer, self.observer)
-        M = rows.schema.outputs
-        empty = partial(Statistics, layer, M, plan.engine, with_inputs, feed.goal.in_shares, graph)
+            return Dual(feed, X, drawn.layer, self.observer), drawn
+        M, in_shares = rows.schema.outputs, feed.goal.in_shares
+        empty = partial(
+            Statistics, outputs=M, engine=plan.engine, with_inputs=with_inputs, regression=in_shares
+        )
+        empty = partial(empty, graph=graph)
         state = earlier.state_for(self.number, plan.engine, M, c.forget) if earlier else None
         solver = Pruned if c.formula.prunes else Primal
-        return solver(feed, layer, empty, plan.most_held_out, self.observer, state, self.spread)
+        held = plan.most_held_out
+        return solver(feed, drawn.layer, empty, held, self.observer, state, self.spread), drawn

@@ -103,7 +103,7 @@ def leave_out(problem: Primal | Dual) -> Trials:
 def _dual(problem: Dual) -> Trials:
     root = (groups := Groups(problem.feed, len(problem.feed))).root
     values, U = eigen(root * problem.K * root.T)
-    if problem.layer.W is None:  # The free bias takes up all that is constant.
+    if problem.layer.free_bias:  # The free bias takes up all that is constant.
         U -= root @ (root.T @ U) / np.sum(root**2)
     z = U.T @ (root * groups.T)
 

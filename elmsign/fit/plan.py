@@ -22,6 +22,7 @@ from elmsign.fit.rounding import SMALL_WORK, survives_rounding
 from elmsign.fit.settings import Settings
 from elmsign.fit.unlabelled import usable, with_labels
 from elmsign.machine import MIB, free_memory, threads
+from elmsign.model.pretrained import open_backbone
 
 CHUNK_ROWS = 2048
 """Fixed, because the rounding of float sums depends on it."""
@@ -29,12 +30,15 @@ FOLDS = 5
 FEW_ROWS = 2500
 """Below this, one held-out fifth is too small to choose on, and all five take their turn."""
 PROGRAM_BYTES = 150 * MIB
+BACKBONE_BYTES = 300 * MIB
 HELD_OUT_BYTES = 280 * MIB
 HELD_OUT_VALUES = 2**21
 LARGE_SIDE = 256
 """Filters are drawn from a sample of pictures that are shrunk if they are larger."""
 SAMPLE_BYTES = 2**15
 """The crops and features of one picture in that sample."""
+SUITING_ROWS, SUITING_VALUES = 12_000, 2**21
+"""`activation: auto` draws its nodes from so many rows at most, and from 1,000 at least."""
 CALIBRATION_ROWS = 250
 """An online step with fewer rows, or without every class, keeps the earlier calibration."""
 
@@ -79,10 +83,24 @@ class Plan:
     @property
     def most_held_out(self) -> int:
         """How many held-out rows keep their H. Past that, evenly spaced ones stand for all."""
-        return max(
-            1,
-            min(HELD_OUT_BYTES // (self.width * self.item_bytes), HELD_OUT_VALUES // self.outputs),
+        most = min(
+            HELD_OUT_BYTES // (self.width * self.item_bytes), HELD_OUT_VALUES // self.outputs
         )
+        return max(1, min(most, SUITING_ROWS // 4) if self.settings.nodes.suited else most)
+
+    @property
+    def suiting_rows(self) -> int:
+        return min(SUITING_ROWS, max(1000, SUITING_VALUES // (self.inputs + self.outputs)))
+
+    @property
+    def suiting_bytes(self) -> int:
+        """The examples with their copies, and the probes of all splits, gone before the pass."""
+        if not self.settings.nodes.suited:
+            return 0
+        rows, nodes = min(self.rows, self.suiting_rows), min(self.width, 800)
+        in_splits = rows if self.rows >= FEW_ROWS else min(3 * rows + 2000, 6 * rows)
+        examples = (5 * rows + 2 * in_splits) * self.inputs + 2 * rows * self.outputs
+        return 8 * (examples + 3 * in_splits * nodes + 3 * self.inputs * self.width)
 
     @property
     def copies(self) -> int:
@@ -117,7 +135,8 @@ class Plan:
 
     def memory(self) -> int:
         """An estimate of the peak in bytes."""
-        return max(self._solving_bytes(), PROGRAM_BYTES + self.stack_bytes) + self.graph_bytes
+        before = PROGRAM_BYTES + max(self.stack_bytes, self.suiting_bytes + self.data_bytes)
+        return max(self._solving_bytes(), before) + self.graph_bytes
 
     def _solving_bytes(self) -> int:
         c, N, D, L, size = self.settings, self.rows, self.inputs, self.width, self.item_bytes
@@ -144,7 +163,7 @@ class Plan:
             kept = min(N, self.most_held_out + self.largest_group) * (1 + c.formula.prunes)
             total += (kept + 3 * self.largest_group) * L * size
         # The held-out rows' H and a checkpoint's triangle are never held at once.
-        held_out = min(HELD_OUT_BYTES, N // FOLDS * L * size) if self.holds_out else 0
+        held_out = min(self.most_held_out, N // FOLDS) * L * size if self.holds_out else 0
         passing = max(held_out, size * L * L // 2) + (size * L * L if c.online else 0)
         return total + self.copies * (gram + dense + inputs) + passing
 
@@ -203,7 +222,7 @@ def plan_fit(
     c = rules.for_rows(settings, rows)
     rows = usable(rows, c)
     N = len(with_labels(rows)) + c.augment
-    D = rows.inputs or max(feature_width(str(c.features), bank) for bank in c.banks)
+    D = rows.inputs or _picture_width(c, earlier)
     top = c.layers[-1] if c.layers else D
     L = N if c.nodes.kernel else top if c.nodes.direct or c.hidden == "input" else c.hidden
     if c.method == "ielm" and top != L:
@@ -225,7 +244,7 @@ def plan_fit(
     calibrates = calibrate and goal_for(rows.schema.targets).calibrated
     may_be_dual = not (primal or earlier or precision == "int8" or rules.reason(rules.NOT_DUAL, c))
     dual = c.dual_only or (c.solver == "auto" and may_be_dual and N < L)
-    engine = Engine(precision, c.device, kind != "table" and c.scale == "none")
+    engine = Engine(precision, c.device, kind != "table" and c.scale == "none" and not c.backbone)
     holds_out = bool(c.request.free) or (calibrates and kind != "hog")
     plan = Plan(c, N, D, L, dual, engine, holds_out, calibrates, M, _data_bytes(rows, c))
     plan = replace(plan, too_coarse=too_coarse, continues=earlier is not None)
@@ -237,6 +256,14 @@ def plan_fit(
             )
         plan = replace(plan, largest_group=int(sizes.max()) * N // len(rows))
     return replace(plan, graph_rows=len(rows)) if c.unlabelled else plan
+
+
+def _picture_width(c: Settings, earlier: Earlier | None) -> int:
+    """A continued fit has its network already, and needs neither the hub nor the file."""
+    if not c.backbone:
+        return max(feature_width(str(c.features), bank) for bank in c.banks)
+    extractor = earlier.model.members[0].encoder.extractor if earlier else None
+    return (extractor or open_backbone(c.backbone)).width
 
 
 def _data_bytes(rows: Rows, c: Settings) -> int:
@@ -253,4 +280,5 @@ def _data_bytes(rows: Rows, c: Settings) -> int:
     )
     # Each thread holds a batch, and NumPy's crops make copies of it.
     held = min(len(rows), 32 * threads()) * whole * (1 if c.features == "fields" else 3)
+    held += BACKBONE_BYTES if c.backbone else 0
     return held + min(len(rows), SAMPLE_ROWS) * (small + SAMPLE_BYTES)

@@ -1,7 +1,7 @@
 """The two ways to fit one ELM. Both score parameters on held-out rows, then solve on all rows."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Protocol
@@ -26,6 +26,10 @@ class Spread(Protocol):
         """Sum the chunks elsewhere. Yields, in order, a count of chunks and their state."""
 
 
+ForFolds = Mapping[int, Callable[[], Layer]]
+"""If there are any: the folds to hold out, each with a layer of its own."""
+
+
 @dataclass(frozen=True)
 class Trials:
     """Fits that leave rows out, to score parameters on them."""
@@ -40,7 +44,7 @@ class Primal:
 
     feed: Feed
     layer: Layer
-    empty: Callable[[], Statistics]
+    empty_for: Callable[[Layer], Statistics]
     most_held_out: int
     observer: Observer
     earlier: Arrays | None = None
@@ -51,7 +55,7 @@ class Primal:
     """Held-out rows with their levels, which need not be made again when their turn comes."""
 
     def __post_init__(self) -> None:
-        held = self.feed.folds == 0
+        self.empty, held = partial(self.empty_for, self.layer), self.feed.folds == 0
         self.chunks = chunks_of(np.flatnonzero(~held))
         self.first_held = len(self.chunks)
         self.chunks += chunks_of(np.flatnonzero(held))
@@ -109,11 +113,11 @@ class Primal:
             self.observer.summed(self._member, self.rows_done, len(self.feed), self._state)
         return self.statistics
 
-    def _without(self, fold: int) -> Statistics:
-        if fold == 0:
+    def _without(self, fold: int, layer: Callable[[], Layer] | None) -> Statistics:
+        if fold == 0 and not layer:
             return self.advance(self.first_held)
-        statistics = self._fresh()
-        for chunk in chunks_of(np.flatnonzero(self.feed.folds != fold)):
+        statistics = self.empty_for(layer()) if layer else self._fresh()
+        for chunk in chunks_of(self.feed.fitted_for(fold)):
             self._add(statistics, chunk)
         return statistics
 
@@ -131,8 +135,9 @@ class Primal:
         s = self.advance(self.first_held)
         return request.start(s.H.variation, s)
 
-    def trials(self) -> Trials:
-        folds = [(s := self._without(f), *self._held_out(s, f)) for f in self.feed.trial_folds()]
+    def trials(self, layers: ForFolds) -> Trials:
+        numbers = layers or self.feed.trial_folds()
+        folds = [(s := self._without(f, layers.get(f)), *self._held_out(s, f)) for f in numbers]
         return Trials(
             np.concatenate([rows for _, rows, _ in folds]),
             lambda method, p: np.concatenate(
@@ -156,11 +161,12 @@ class Dual:
         self.mean, self.target_mean = np.zeros(layer.width), np.zeros(classes)
         self.fading = np.ones((1, 1))
         with observer.phase("statistics"):
-            self.H = self.K = layer(X)
-            if layer.W is None:
-                self.mean = np.average(X, 0, self.weights)
+            self.X, self.H = X, layer(X)
+            self.K = self.H
+            if layer.free_bias:
+                self.mean = np.average(self.H, 0, self.weights)
                 self.target_mean = np.average(self.T, 0, self.weights)
-                self.H = X - self.mean
+                self.H = self.H - self.mean
             if not layer.nodes.kernel:
                 self.K = solvers.linear_kernel(self.H)
             elif (doubt := X[:, len(np.asarray(layer.W)) :]).size:
@@ -169,30 +175,36 @@ class Dual:
                 self.K *= self.fading.T
                 np.fill_diagonal(self.K, 1)
 
-    def _alpha(self, rows: Array, p: Parameters) -> Array:
+    def _alpha(self, K: Array, rows: Array, p: Parameters) -> Array:
         T = self.T[rows] - self.target_mean
-        return solvers.dual(self.K[np.ix_(rows, rows)], T, self.weights[rows], p)
+        return solvers.dual(K[np.ix_(rows, rows)], T, self.weights[rows], p)
 
-    def _outputs(self, folds: list[int], method: Method, p: Parameters) -> Array:
+    def _outputs(self, kernels: dict[int, Array], method: Method, p: Parameters) -> Array:
         parts = []
-        for fold in folds:
-            held, rest = self.feed.held_out(fold), np.flatnonzero(self.feed.folds != fold)
-            alpha = self._alpha(rest, p).astype(self.K.dtype)
-            parts.append(self.K[np.ix_(held, rest)] @ alpha + self.target_mean)
+        for fold, K in kernels.items():
+            held, rest = self.feed.held_out(fold), self.feed.fitted_for(fold)
+            alpha = self._alpha(K, rest, p).astype(K.dtype)
+            parts.append(K[np.ix_(held, rest)] @ alpha + self.target_mean)
         return np.concatenate(parts)
+
+    def _kernel_of(self, layer: Layer) -> Array:
+        H = layer(self.X)
+        H -= np.average(H, 0, self.weights)
+        return solvers.linear_kernel(H)
 
     def start(self, request: Request) -> Parameters:
         # The trace of the centred K equals that of the scatter, which has L entries.
         trace = (self.K.diagonal().mean() - self.K.mean()) * self.weights.sum()
         return request.start(abs(trace) / self.layer.width)
 
-    def trials(self) -> Trials:
-        folds = self.feed.trial_folds()
-        rows = np.concatenate([self.feed.held_out(fold) for fold in folds])
-        return Trials(rows, partial(self._outputs, folds))
+    def trials(self, layers: ForFolds) -> Trials:
+        kernels = {fold: self._kernel_of(layer()) for fold, layer in layers.items()}
+        kernels = kernels or dict.fromkeys(self.feed.trial_folds(), self.K)
+        rows = np.concatenate([self.feed.held_out(fold) for fold in kernels])
+        return Trials(rows, partial(self._outputs, kernels))
 
     def solve(self, request: Request) -> tuple[Readout, Parameters]:
         p = request.given()
-        alpha = self._alpha(np.arange(len(self.feed)), p)
+        alpha = self._alpha(self.K, np.arange(len(self.feed)), p)
         beta = self.fading * alpha if self.K is self.H else self.H.T @ alpha
         return Readout(beta, self.target_mean - self.mean @ beta), p

@@ -9,7 +9,7 @@ from elmsign.elm.readout import Readout
 from elmsign.elm.search import DEFAULT_RIDGE, Request
 from elmsign.errors import DataError
 from elmsign.fit.leave_out import Groups, eigen, ridge_trials
-from elmsign.fit.problems import Primal, Trials
+from elmsign.fit.problems import ForFolds, Primal, Trials
 
 
 class Pruned(Primal):
@@ -35,7 +35,7 @@ class Pruned(Primal):
         self.Z = Q[:, :k] @ (R[:k, :k] @ block_diag(1, self.V))
         self.z = self.V.T @ H.centred_cross[kept]
 
-    def trials(self) -> Trials:
+    def trials(self, layers: ForFolds) -> Trials:
         return ridge_trials(self.groups, self.Z, self.values, self.z, self.statistics.H)
 
     def solve(self, request: Request) -> tuple[Readout, Parameters]:

@@ -26,6 +26,8 @@ class Fit:
     """The statistics, if they are to be kept."""
     trials: list[list[search.Trial]]
     """For each ELM, the values that `auto` tried."""
+    importance: dict[str, float] | None = None
+    """With `activation: auto`, how much each of a table's columns mattered. The shares sum to 1."""
 
     @property
     def validation(self) -> list[list[dict[str, float | None]]]:
@@ -53,4 +55,5 @@ def result_of(
         first.engine,
         {name: array for s in solvings for name, array in s.state.items()} or None,
         [s.trials for s in solvings],
+        first.importance,
     )

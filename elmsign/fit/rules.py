@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from elmsign.datasets.rows import Kind, Rows
 from elmsign.elm.goals import CLASSES, NUMBERS, Goal, goal_for
+from elmsign.elm.hidden import AUTO, TEXTBOOK
 from elmsign.elm.methods import METHODS
 from elmsign.errors import UsageError
 from elmsign.fit.settings import LAYER_KEYS, METHOD_KEYS, PLAIN, Settings
@@ -13,7 +14,7 @@ from elmsign.fit.settings import LAYER_KEYS, METHOD_KEYS, PLAIN, Settings
 S = TypeVar("S", bound=Settings)
 FEATURES: dict[Kind, tuple[str | None, ...]] = {
     "hog": ("hog1", "hog2", "hog3"),
-    "images": ("fields", "hog1", "hog2", "hog3", "pixels"),
+    "images": ("fields", "hog1", "hog2", "hog3", "pixels", "backbone"),
     "pixels": ("pixels",),
     "table": (None,),
 }
@@ -42,21 +43,32 @@ NOT_DUAL: list[Rule] = [
     (lambda c: c.online, "online learning keeps primal statistics"),
     (lambda c: c.device != "cpu", "`device: {device}` runs the primal solver only"),
 ]
+NOT_SUITED: list[Rule] = [
+    (lambda c: not c.formula.takes_any_nodes, "`method: {method}` is made for other nodes"),
+    (lambda c: c.draw, "`draw` names the way to draw the nodes"),
+    (lambda c: c.precision == "int8", "int8 is too coarse for such nodes"),
+    (lambda c: math.inf == c.C, "such nodes need a penalty"),
+]
+"""Where `activation: auto` stands for the textbook layer."""
 CONFLICTS: list[Rule] = [
+    (
+        lambda c: c.draw and "draw" in c.nodes.keys and c.nodes.by_distance,
+        "`activation: {activation}` draws its own centres. Remove `draw`.",
+    ),
     (
         lambda c: c.nodes.kernel and c.solver == "primal",
         "`method: {method}` has no primal form. Remove `solver`.",
     ),
     (
-        lambda c: c.features == "fields" and _needs_random_layer(c),
+        lambda c: c.has_fields and _needs_random_layer(c),
         "`method: {method}` needs a random layer, and fields have none. Set `features: hog1`.",
     ),
     (
-        lambda c: c.features == "fields" and c.layers,
+        lambda c: c.has_fields and c.layers,
         "`layers` need a random layer, and fields have none. Set `features: hog1`.",
     ),
     (
-        lambda c: c.features == "fields" and c.scale not in (None, "none"),
+        lambda c: c.has_fields and c.scale not in (None, "none"),
         "Fields are scaled and centred already. Remove `scale`.",
     ),
     (
@@ -138,6 +150,8 @@ def check(c: S) -> S:
         if getattr(c, key) != getattr(PLAIN, key):
             users = ", ".join(name for name, other in METHODS.items() if key in other.keys)
             raise UsageError(f"`{key}` is for {users}, not for `method: {c.method}`. Remove it.")
+    if c.activation == AUTO and reason(NOT_SUITED, c):
+        c = c.changed(activation=TEXTBOOK)
     if text := reason(CONFLICTS, c):
         raise UsageError(text)
     if c.dual_only and (why := reason(NOT_DUAL, c)):
@@ -148,9 +162,22 @@ def check(c: S) -> S:
     return c
 
 
+def _with_backbone(c: S, kind: Kind, name: str) -> S:
+    """The network takes the place of any banks, so that it can be set on top of a preset."""
+    if not c.backbone:
+        raise UsageError("`features: backbone` needs `backbone`: a file, or timm/NAME.")
+    if kind != "images":
+        raise UsageError(f"`backbone` needs pictures, and {name} holds vectors. Remove it.")
+    if c.features not in (None, "fields", "backbone"):
+        raise UsageError(f"`backbone` and `features: {c.features}` both give features. Remove one.")
+    return c.changed(features="backbone", banks=PLAIN.banks, scale=c.scale or "contrast")
+
+
 def for_kind(c: S, kind: Kind, name: str = "X", regression: bool = False) -> S:
     """The settings with the defaults for this kind of rows, checked."""
     offered = FEATURES[kind]
+    if c.backbone or c.features == "backbone":
+        c = _with_backbone(c, kind, name)
     if c.features and c.features not in offered:
         fix = f"Use {' or '.join(map(str, offered))}" if offered[0] else "Remove `features`"
         raise UsageError(f"{name} does not offer `features: {c.features}`. {fix}.")
@@ -166,7 +193,8 @@ def for_kind(c: S, kind: Kind, name: str = "X", regression: bool = False) -> S:
     scale = goal.scale if kind == "table" else "none"
     if features != "fields" and c.banks != PLAIN.banks:
         raise UsageError("`banks` needs images and `features: fields`. Remove it.")
-    return check(c.changed(features=features, scale=c.scale or scale))
+    activation = c.activation or (AUTO if kind == "table" else TEXTBOOK)
+    return check(c.changed(features=features, scale=c.scale or scale, activation=activation))
 
 
 def for_rows(c: S, rows: Rows) -> S:
@@ -182,5 +210,5 @@ def precision(c: Settings, rows: Rows) -> str:
     counted = not goal_for(rows.schema.targets).in_shares and rows.weights is None
     if c.precision == "int8" or (c.precision == "auto" and counted and not reason(NOT_INT8, c)):
         return "int8"
-    exact = c.precision == "float64" or c.may_be_singular or c.leaves_out
+    exact = c.precision == "float64" or c.may_be_singular or c.leaves_out or c.nodes.suited
     return "float64" if exact else "float32"

@@ -19,7 +19,7 @@ from pydantic import (
 )
 from pydantic import TypeAdapter as Adapter
 
-from elmsign.elm.hidden import ACTIVATIONS, DIRECT, Nodes, nodes_named
+from elmsign.elm.hidden import ACTIVATIONS, AUTO, DIRECT, DRAWS, TEXTBOOK, Nodes, nodes_named
 from elmsign.elm.methods import METHODS, PENALTY_KEYS, TUNABLES, Method, Tunable
 from elmsign.elm.search import Request
 from elmsign.errors import UsageError
@@ -42,12 +42,12 @@ def _optional(value: Any) -> Any:
     return None if _word(value) in NONE_WORDS else value
 
 
-def _name_in(table: Collection[str]) -> AfterValidator:
+def _name_in(table: Collection[str], *others: str) -> AfterValidator:
     def check(name: str) -> str:
-        for known in table:
+        for known in (*table, *others):
             if known.lower() == name.lower():
                 return known
-        raise ValueError(f"one of {', '.join(table)}")
+        raise ValueError(f"one of {', '.join([*table, *others])}")
 
     return AfterValidator(check)
 
@@ -99,8 +99,8 @@ class Settings(_Tunables):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     features: Annotated[
-        Literal["hog1", "hog2", "hog3", "pixels", "fields"] | None, WORD, OPTIONAL
-    ] = key(None, "hog1, hog2, hog3, pixels or fields")
+        Literal["hog1", "hog2", "hog3", "pixels", "fields", "backbone"] | None, WORD, OPTIONAL
+    ] = key(None, "hog1, hog2, hog3, pixels, fields or backbone")
     banks: Annotated[tuple[str, ...], BeforeValidator(_banks)] = key((DEFAULT_BANK,), "a list")
     backbone: Annotated[str | None, OPTIONAL] = key(None, "an .onnx file, or timm/NAME")
     augment: Annotated[int, Field(ge=0, le=10**7), WORD] = key(0, "a count up to 10,000,000")
@@ -113,7 +113,10 @@ class Settings(_Tunables):
 
     method: Annotated[str, _name_in(METHODS)] = key("elm", "the name of a method")
     hidden: Annotated[Count | Literal["input"], WORD] = key(2000, "a whole number from 1, or input")
-    activation: Annotated[str, _name_in(ACTIVATIONS)] = key("sigmoid", "an activation's name")
+    activation: Annotated[str, _name_in(ACTIVATIONS, AUTO)] | None = key(
+        None, "an activation's name, or auto"
+    )
+    draw: Annotated[Annotated[str, _name_in(DRAWS)] | None, OPTIONAL] = key(None, "a draw's name")
     weight_scale: Positive = key(1.0, "a number above 0")
     C: Annotated[Auto | Annotated[float, Field(ge=1e-30)], WORD] = key(
         "auto", "auto, a number above 0, or inf"
@@ -183,9 +186,14 @@ class Settings(_Tunables):
         return Request(self.formula, {key: getattr(self, key) for key in keys})
 
     @property
+    def has_fields(self) -> bool:
+        return self.features == "fields" and not self.backbone
+
+    @property
     def layer(self) -> str:
         """The name of the hidden layer's nodes."""
-        return self.formula.layer or (DIRECT if self.features == "fields" else self.activation)
+        named = DIRECT if self.has_fields else self.activation
+        return self.formula.layer or named or TEXTBOOK
 
     @property
     def nodes(self) -> Nodes:
@@ -222,6 +230,6 @@ class Settings(_Tunables):
 
 
 PLAIN = Settings()
-LAYER_KEYS = ("hidden", "activation", "weight_scale")
+LAYER_KEYS = ("hidden", "activation", "weight_scale", "draw")
 METHOD_KEYS = tuple(dict.fromkeys(k for m in METHODS.values() for k in m.keys if k != "C"))
 """The keys that only some methods read."""

@@ -11,10 +11,12 @@ from elmsign.elm.methods import Parameters
 from elmsign.elm.search import Request, Trial
 from elmsign.errors import DataError, SingularError
 from elmsign.fit.earlier import member_state
+from elmsign.fit.feed import Feed
 from elmsign.fit.leave_out import leave_out
 from elmsign.fit.observer import Observer
 from elmsign.fit.plan import Plan
 from elmsign.fit.problems import Dual, Primal, Trials
+from elmsign.fit.suited import Drawn
 from elmsign.model.member import Member
 from elmsign.progress import log
 
@@ -37,6 +39,7 @@ class Solving:
     state: Arrays = field(default_factory=dict)
     error: SingularError | None = None
     needs_float64: bool = False
+    importance: dict[str, float] | None = None
 
     @classmethod
     def of(cls, plan: Plan, place: int, number: int) -> Self:
@@ -60,8 +63,12 @@ class Solving:
             log.warning("`C: auto` stops at the limit of float32, short of float64. %s", why)
 
 
-def choose_each(problem: Primal | Dual, solvings: list[Solving], observer: Observer) -> None:
+def choose_each(
+    problem: Primal | Dual, drawn: Drawn, solvings: list[Solving], observer: Observer
+) -> None:
     """Settle each `auto`, and keep the held-out outputs for calibration."""
+    for s in solvings:
+        s.importance = drawn.importance
     waiting = [s for s in solvings if s.plan.holds_out and s.held_outputs is None]
     if not (folds := problem.feed.trial_folds() if waiting else []):
         for s in (s for s in waiting if s.request.free):
@@ -69,21 +76,24 @@ def choose_each(problem: Primal | Dual, solvings: list[Solving], observer: Obser
             s.settle(problem.start(s.request), s.request.free)
         return
     c = waiting[0].plan.settings
-    trials = leave_out(problem) if c.leaves_out and not c.formula.prunes else problem.trials()
+    each_in_turn = c.leaves_out and not c.formula.prunes
+    trials = leave_out(problem) if each_in_turn else problem.trials(drawn.for_folds)
     # A few rows give a noisy count of errors, so there the walk looks one step further.
-    patience = 1 if len(folds) == 1 and c.validation != "loo" else 2
+    patience = 1 if c.nodes.suited or (len(folds) == 1 and c.validation != "loo") else 2
     for s in waiting:
         with observer.phase("choice", s.place):
-            _choose(problem, trials, patience, s)
+            known = s.request.method.plain and s.request.free == ["C"]
+            start = Parameters(drawn.C) if known and drawn.C else problem.start(s.request)
+            _choose(problem.feed, trials, start, patience, s)
 
 
-def _choose(problem: Primal | Dual, trials: Trials, patience: int, s: Solving) -> None:
-    feed, free, start = problem.feed, s.request.free, problem.start(s.request)
+def _choose(feed: Feed, trials: Trials, start: Parameters, patience: int, s: Solving) -> None:
+    free, by_errors = s.request.free, not s.plan.settings.nodes.suited
     y, weights = feed.y(trials.rows), feed.weights_of(trials.rows)
     outputs = partial(trials.outputs, s.request.method)
     try:
         best, Y = search.choose(
-            start, free, outputs, y, weights, patience, s.trials.append, feed.goal
+            start, free, outputs, y, weights, patience, s.trials.append, feed.goal, by_errors
         )
     except SingularError:
         if free:

@@ -122,13 +122,9 @@ class Model:
 
             rows = frame_inputs(rows, self.schema)
         X, fills = np.asarray(rows, np.float64), self.members[0].encoder.gaussian is not None
-        if (
-            X.ndim != 2
-            or X.shape[1] != self.inputs
-            or not (np.isfinite(X) | fills & np.isnan(X)).all()
-        ):
+        if X.shape[1:] != (self.inputs,) or not (np.isfinite(X) | fills & np.isnan(X)).all():
             raise UsageError(f"The model needs finite numbers of shape (rows, {self.inputs}).")
-        return X
+        return self.schema.with_gaps(X)
 
     def arrays(self) -> dict[str, Array]:
         from elmsign.model.stored import arrays_of

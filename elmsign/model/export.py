@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
+from elmsign.datasets.rows import Schema
+from elmsign.elm.blend import Blend
 from elmsign.elm.hidden import Layer
 from elmsign.elm.scaling import Scaling
 from elmsign.errors import UsageError
@@ -25,8 +27,8 @@ MOST_BYTES = 2**31 - 2**24
 MOST_ROUNDING = 1e-4
 """What float32 may round away of an input or a target, as a share of its deviation."""
 _COVERED = re.compile(
-    r"dtype|beta|bias|W|b|activation|offset|divisor|limits|contrast"
-    r"|(features|targets|gaussian|layers)\..*"
+    r"dtype|beta|bias|W|b|activation|offset|divisor|limits|contrast|marked"
+    r"|(features|targets|gaussian|layers|warp|blocks)\..*"
 )
 """A member's stored arrays that the graph accounts for. Any other would change its outputs."""
 
@@ -62,13 +64,16 @@ def export(model: Model, path: PathLike, size: tuple[int, int] | None = None) ->
 
 def _bytes(member: Member) -> int:
     """Of every layer. The graph holds the features' filters in float32, which this may double."""
-    values = sum(array.size for array in member.arrays().values())
-    return values * np.dtype(member.encoder.dtype).itemsize
+    itemsize = np.dtype(member.encoder.dtype).itemsize
+    return sum(
+        a.size * itemsize if a.dtype.kind == "f" else a.nbytes for a in member.arrays().values()
+    )
 
 
 def _left_out(model: Model) -> list[str]:
     if model.kind == "images":
-        return ["the search for a loosely framed sign", "`known`"]
+        searches = any(m.encoder.extractor and m.encoder.extractor.aligner for m in model.members)
+        return ["the search for a loosely framed sign"] * searches + ["`known`"]
     return ["the filling of missing values"] * any(m.encoder.gaussian for m in model.members)
 
 
@@ -91,10 +96,11 @@ def _graph(model: Model, size: tuple[int, int] | None) -> Any:
     given: Any = Tensor(graph, "image", np.dtype(np.uint8))
     given = given if pictured else Tensor(graph, "X", _holding(spread, "input `X`"))
     dtype = _holding(e.targets, "output `scores`")
-    each = [_outputs(member, given, model, size, dtype) for member in model.members]
+    known = given if pictured else _without_codes(given, model.schema)
+    each = [_outputs(member, known, model, size, dtype) for member in model.members]
     scores: Any = sum(each) / len(each)
     # A step function would otherwise turn a missing value into a plausible score.
-    scores = scores.mean(0).reshape(-1) if pictured else scores + (0 * given).sum(1).astype(dtype)
+    scores = scores.mean(0).reshape(-1) if pictured else scores + (0 * known).sum(1).astype(dtype)
     outputs = [scores.op("Identity", name="scores")]
     if model.temperature:
         outputs.append((scores / model.temperature).op("Softmax", name="probabilities"))
@@ -111,17 +117,27 @@ def _graph(model: Model, size: tuple[int, int] | None) -> Any:
     return helper.make_graph(graph.nodes, "elmsign", inputs, results, graph.constants)
 
 
+def _without_codes(X: Any, schema: Schema) -> Any:
+    """With NaN for each code of `missing_values`."""
+    for code in schema.missing_numbers:
+        means_gap = np.isnan(schema.with_gaps(np.full(len(schema.columns) or 1, code)))
+        X = np.where(np.equal(X, np.where(means_gap, code, np.nan)), np.nan, X)
+    return X
+
+
 def _outputs(
     member: Member, given: Any, model: Model, size: tuple[int, int] | None, dtype: Any
 ) -> Any:
     encoder = member.encoder
-    X = features(encoder.extractor, given, model.views) if encoder.extractor else given
+    X = features(encoder.extractor, given, model.views, size) if encoder.extractor else given
     X = X if encoder.limits is None else X.clip(*encoder.limits)
     X = encoder.scaling(X.astype(np.float64)) if encoder.scaling else X
     if encoder.contrast:
         X = np.sign(X) * np.sqrt(abs(X))
         X = X - X.mean(1)
         X = X / (np.sqrt(np.square(X).sum(1)) + 1e-6)
+    if encoder.marked:  # A row with a gap has no scores here, so every mark is 0.
+        X = np.hstack([X, 0 * X[:, np.array(encoder.marked)]])
     for layer in encoder.layers:
         X = _hidden(layer, X.astype(encoder.dtype))
     H = _hidden(member.layer, X.astype(encoder.dtype))
@@ -132,6 +148,8 @@ def _hidden(layer: Layer, X: Any) -> Any:
     """Runs the nodes' own NumPy code on a tensor."""
     if layer.W is None:
         return X
+    if isinstance(layer, Blend):
+        return layer.formula(X)
     try:
         if radial := layer.nodes.radial:
             lengths = np.sqrt(np.square(X).sum(1)), np.linalg.norm(layer.W.astype(float), axis=0)

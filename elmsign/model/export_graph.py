@@ -71,6 +71,9 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, out: Any = None) -> Any:
         kind = (_UFUNCS | _TESTS).get(ufunc.__name__)
+        if ufunc is np.arcsinh:  # ONNX Runtime has it for float32 only
+            x: Any = inputs[0]
+            return np.sign(x) * np.log(abs(x) + np.sqrt(x * x + 1))
         if ufunc is np.square:
             kind, inputs = "Mul", inputs * 2
         if not kind or method != "__call__":
@@ -119,8 +122,8 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     @staticmethod
     def _columns(index: Any) -> tuple[int, ...]:
         match index:
-            case (slice(start=None, stop=None), np.ndarray() as mask) if mask.dtype == bool:
-                return tuple(np.flatnonzero(mask).tolist())
+            case (slice(start=None, stop=None), np.ndarray(ndim=1) as which):
+                return tuple((np.flatnonzero(which) if which.dtype == bool else which).tolist())
         raise InexpressibleError("an index")
 
     def astype(self, dtype: Any) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from elmsign.arrays import Array, Arrays, prefixed, unprefixed
+from elmsign.elm.blend import load_blend
 from elmsign.elm.hidden import Layer, load_layer
 from elmsign.elm.missing import Gaussian
 from elmsign.elm.readout import Readout
@@ -31,6 +32,8 @@ class Encoder:
     """Autoencoders, from the lowest."""
     contrast: bool = False
     """Whether each row is scaled by its own values."""
+    marked: tuple[int, ...] = ()
+    """Columns whose gaps are inputs too, after all others: 1 in a gap, and 0 elsewhere."""
 
     def __call__(self, values: Array, warps: Array | None = None) -> Array:
         X, variance = self.extractor(values, warps) if self.extractor else values, None
@@ -38,6 +41,8 @@ class Encoder:
         if self.gaussian and np.isnan(X).any():
             X, variance = self.gaussian.fill(X)
         X = self.scaling(X) if self.scaling else unit_contrast(X) if self.contrast else X
+        if self.marked:
+            X = np.column_stack([X, np.isnan(values[:, self.marked])])
         for layer in self.layers:
             X = layer(np.asarray(X, self.dtype))
         if self.doubts and variance is not None and not (self.layers or self.contrast):
@@ -56,7 +61,7 @@ class Member:
     def inputs(self) -> int:
         """How many values the lowest layer reads."""
         lowest = (*self.encoder.layers, self.layer)[0]
-        return lowest.width if lowest.W is None else len(lowest.W)
+        return lowest.width if lowest.W is None else len(lowest.W) - len(self.encoder.marked)
 
     def outputs(self, values: Array, views: Array) -> Array:
         """(n, M), as the mean over the warps in `views`."""
@@ -70,6 +75,7 @@ class Member:
         arrays |= prefixed("targets", vars(e.targets) if e.targets else {})
         arrays |= {} if e.limits is None else {"limits": e.limits}
         arrays |= {"contrast": np.array(True)} if e.contrast else {}
+        arrays |= {"marked": np.array(e.marked)} if e.marked else {}
         gaussian = vars(e.gaussian) if e.gaussian else {}
         arrays |= prefixed("gaussian", {k: v for k, v in gaussian.items() if v is not None})
         for depth, layer in enumerate(e.layers):
@@ -79,7 +85,8 @@ class Member:
 
 def load_member(arrays: Arrays) -> Member:
     features, targets = unprefixed("features", arrays), unprefixed("targets", arrays)
-    gaussian, layer = unprefixed("gaussian", arrays), load_layer(arrays, len(arrays["beta"]))
+    gaussian, blended = unprefixed("gaussian", arrays), "warp.order" in arrays
+    layer = load_blend(arrays) if blended else load_layer(arrays, len(arrays["beta"]))
     depth = sum(name.endswith(".W") for name in unprefixed("layers", arrays))
     encoder = Encoder(
         load_extractor(features) if features else None,
@@ -91,5 +98,6 @@ def load_member(arrays: Arrays) -> Member:
         arrays.get("limits"),
         tuple(load_layer(unprefixed(f"layers.{k}", arrays), 0) for k in range(depth)),
         "contrast" in arrays,
+        tuple(map(int, arrays.get("marked", ()))),
     )
     return Member(encoder, layer, Readout(arrays["beta"], arrays["bias"]))

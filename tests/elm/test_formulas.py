@@ -21,7 +21,7 @@ G = {
 
 
 def fitted(hidden=30, **settings):
-    elm = ELMClassifier(hidden, scale="none", **settings).fit(X, y)
+    elm = ELMClassifier(hidden, scale="none", **{"activation": "sigmoid"} | settings).fit(X, y)
     layer = elm.model_.members[0].layer
     return elm.decision_function(NEW), layer.W.astype(float), layer.b.astype(float)
 

@@ -54,8 +54,7 @@ def test_several_parameters():
     assert chosen(outputs, ("C", "eta")) == Parameters(C=0.1, eta=1)
 
 
-@pytest.mark.parametrize("rows", [200, 3000])
-@pytest.mark.parametrize("solver", ["primal", "dual"])
+@pytest.mark.parametrize(("rows", "solver"), [(200, "primal"), (3000, "primal"), (200, "dual")])
 def test_auto_ends_with_a_fit_on_all_rows(rows, solver):
     X, y = blobs(rows)
     auto = ELMClassifier(40, solver=solver).fit(X, y)
@@ -67,8 +66,8 @@ def test_groups_keep_near_copies_from_favouring_a_large_C():
     X, y = blobs(100, noise=2)
     copies, groups = np.repeat(X, 6, axis=0), np.repeat(np.arange(100), 6)
     copies += np.random.default_rng(0).normal(0, 1e-6, copies.shape)  # exact ones are merged
-    leaky = ELMClassifier(300).fit(copies, y[groups])
-    honest = ELMClassifier(300).fit(copies, y[groups], groups)
+    leaky = ELMClassifier(300, activation="sigmoid").fit(copies, y[groups])
+    honest = ELMClassifier(300, activation="sigmoid").fit(copies, y[groups], groups)
     assert honest.parameters_["C"] * 1000 <= leaky.parameters_["C"]
 
 

@@ -14,11 +14,12 @@ from elmsign.estimator import ELMClassifier, ELMEmbedding, ELMRegressor, ELMTran
 X, y = blobs(120, 5, 3)
 NEW = blobs(200, 5, 3, seed=1)[0]
 close = np.testing.assert_allclose
+PLAIN = {"activation": "sigmoid", "scale": "none"}
 
 
 def test_class_weights_are_those_of_ridge_on_the_transformer():
     weights = np.linspace(0.5, 2, 120)
-    elm = ELMClassifier(30, C=2, class_weight={0: 5}, scale="none").fit(X, y, None, weights)
+    elm = ELMClassifier(30, C=2, class_weight={0: 5}, **PLAIN).fit(X, y, None, weights)
     H = ELMTransformer(30, scale="none").fit(X).transform
     ridge = Ridge(0.5, fit_intercept=False)
     ridge.fit(H(X), 2 * np.eye(3)[y] - 1, weights * np.where(y == 0, 5, 1))
@@ -26,8 +27,8 @@ def test_class_weights_are_those_of_ridge_on_the_transformer():
 
 
 def test_balanced_is_the_weighted_method_at_another_C():
-    balanced = ELMClassifier(30, C=2, class_weight="balanced", scale="none").fit(X, y)
-    weighted = ELMClassifier(30, C=2 * 120 / 3, method="weighted", scale="none").fit(X, y)
+    balanced = ELMClassifier(30, C=2, class_weight="balanced", **PLAIN).fit(X, y)
+    weighted = ELMClassifier(30, C=2 * 120 / 3, method="weighted", **PLAIN).fit(X, y)
     close(balanced.decision_function(NEW), weighted.decision_function(NEW), atol=1e-8)
 
 
@@ -52,10 +53,10 @@ def test_several_labels_a_row(form):
 def test_a_regressor_learns_online_from_sparse_rows(hidden):
     rows, T, weights = X * (X > 0), X[:, :2] ** 2, np.linspace(0.5, 2, 120)
     T[80:] += np.average(T[:80], 0, weights[:80]) - np.average(T[80:], 0, weights[80:])
-    online = ELMRegressor(hidden, C=2, scale="none")
+    online = ELMRegressor(hidden, C=2, **PLAIN)
     online.fit(sparse.csc_array(rows[:80]), T[:80], sample_weight=weights[:80])
     online.partial_fit(sparse.coo_matrix(rows[80:]), T[80:], weights[80:])
-    batch = ELMRegressor(hidden, C=2, scale="none").fit(rows, T, sample_weight=weights)
+    batch = ELMRegressor(hidden, C=2, **PLAIN).fit(rows, T, sample_weight=weights)
     close(online.predict(sparse.csr_array(NEW)), batch.predict(NEW), atol=1e-8)
 
 

@@ -17,7 +17,7 @@ from elmsign.model.member import load_member
 FACTORS = {
     "task": ["classes", "numbers"],
     "method": list(METHODS),
-    "activation": list(ACTIVATIONS),
+    "activation": [*ACTIVATIONS, "auto"],
     "layers": [(), (5,)],
     "gaps": [False, True],
     "weights": [False, True],

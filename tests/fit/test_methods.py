@@ -33,9 +33,8 @@ LABELLED, MEASURED = rows_of(CLASSES, X, y), rows_of(NUMBERS, X, TARGETS)
 
 def settings(**keys):
     direct = {"activation": keys.pop("activation")} if keys.get("activation") == DIRECT else {}
-    return Settings(**{"hidden": 15, "scale": "none", "precision": "float64"} | keys).changed(
-        **direct
-    )
+    plain = {"hidden": 15, "activation": "sigmoid", "scale": "none", "precision": "float64"}
+    return Settings(**plain | keys).changed(**direct)
 
 
 def member(rows, **keys):

@@ -41,7 +41,8 @@ def plain_fill(X, new):
 
 
 def member(X, T, **settings):
-    return fit(rows_of(SCHEMA, X, T), Settings(precision="float64", **settings)).model.members[0]
+    c = Settings(precision="float64", activation="sigmoid", **settings)
+    return fit(rows_of(SCHEMA, X, T), c).model.members[0]
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ TOYS = {
 
 def score(name, precision):
     X, new, y, truth = train_test_split(*TOYS[name](), random_state=0)
-    return ELMClassifier(500, precision=precision).fit(X, y).score(new, truth)
+    return ELMClassifier(500, activation="sigmoid", precision=precision).fit(X, y).score(new, truth)
 
 
 @pytest.mark.parametrize("name", TOYS)
@@ -36,7 +36,10 @@ def test_auto_stays_with_float64_also_where_integers_would_save_time(name, monke
 def test_auto_takes_integers_for_wide_tables_only(columns, expected):
     X, y = datasets.make_classification(16000, columns, random_state=0)
     rows = rows_of(Schema("table", Classes((0, 1), ("a", "b"))), X, y)
-    assert plan.plan_fit(rows, Settings(precision="auto")).engine.precision == expected
+    assert (
+        plan.plan_fit(rows, Settings(precision="auto", activation="sigmoid")).engine.precision
+        == expected
+    )
 
 
 def test_a_forced_int8_says_when_it_cannot(caplog):
@@ -56,7 +59,11 @@ def test_a_wild_cell_is_named_and_costs_nothing(cli, wild, scale):
     for value in X[17, 1], wild:
         X[17, 1] = value
         files = sets(dataset=write_table("a.csv", X[:400], y[:400]), test_dataset=test)
-        said = cli("train", *files, *sets(hidden=60, C=1e4, scale=scale, precision="float64")).err
+        said = cli(
+            "train",
+            *files,
+            *sets(hidden=60, activation="sigmoid", C=1e4, scale=scale, precision="float64"),
+        ).err
         assert ("data row 18, column 'x1'" in said) == (value == wild)
         scores.append(cli("eval", "--json").json["accuracy"])
     assert scores[1] >= scores[0] - 0.02 > 0.8

@@ -48,7 +48,7 @@ def trained(cli, **settings):
 @pytest.mark.parametrize(
     "settings",
     [
-        *({"activation": name, "hidden": 20} for name in ACTIVATIONS),
+        *({"activation": name, "hidden": 20} for name in [*ACTIVATIONS, "auto"]),
         {"method": "raf", "hidden": 20, "precision": "float64"},
         {"method": "kernel"},
         {"scale": "contrast", "hidden": 20},
@@ -98,7 +98,7 @@ def test_too_large_a_model_is_refused(cli, monkeypatch):
 def test_the_limit_counts_stacked_layers(cli, monkeypatch):
     monkeypatch.setattr(export, "MOST_BYTES", 10_000)
     with pytest.raises(UsageError, match="an ONNX file holds 2"):
-        export.export(trained(cli, hidden=5, layers="400,3")[0], OUT)
+        export.export(trained(cli, hidden=5, activation="sigmoid", layers="400,3")[0], OUT)
 
 
 def test_every_node_has_a_name_of_its_own(cli):
