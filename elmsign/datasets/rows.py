@@ -42,8 +42,6 @@ class Schema:
     """Each column that elmsign chose not to learn from, and why, as "numbers the rows"."""
     missing_values: tuple[str, ...] = ()
     """The codes that mean "unknown" in a table's cells."""
-    released: bool = False
-    """Whether a release that skipped TIFF, BMP and HEIC files in folders trained the model."""
 
     @property
     def answers(self) -> tuple[str, ...]:
@@ -129,10 +127,6 @@ class Reading:
     @property
     def known_classes(self) -> tuple[str, ...]:
         return self.like.classes.names if self.like else ()
-
-    @property
-    def released(self) -> bool:
-        return bool(self.like and self.like.released)
 
     @property
     def needs_table(self) -> bool:

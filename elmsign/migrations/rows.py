@@ -4,10 +4,11 @@ from pathlib import Path
 
 from elmsign.datasets import open_dataset
 from elmsign.datasets.rows import Dataset, Reading
+from elmsign.migrations.models import FirstSchema
 
 
 def open_for_model(reading: Reading, data_dir: Path) -> Dataset:
-    if reading.like and reading.like.released:
+    if isinstance(reading.like, FirstSchema):
         from elmsign.migrations.folders import open_as_first_release
 
         if dataset := open_as_first_release(reading):

@@ -53,6 +53,7 @@ def _schema(arrays: Arrays) -> Schema:
     if "schema" not in arrays:
         return first_schema(arrays)
     schema = _tuples(json.loads(str(arrays["schema"])))
+    schema.pop("released", None)  # format 2 had this flag
     mirrors = {int(i): j for i, j in schema["classes"].pop("mirrors").items()}
     return Schema(**schema | {"classes": Classes(**schema["classes"], mirrors=mirrors)})
 

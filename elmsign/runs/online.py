@@ -58,7 +58,7 @@ def continued_data(
         reset = {key: getattr(DEFAULTS, key) for key in ("forget", *_OF_ITS_DATA * other_data)}
         inherited = dict(old) | reset
     config = load_config(inherited | given | {"continue_from": run.folder})
-    like = replace(model.schema, released=False)
+    like = Schema(**vars(model.schema))  # new rows are read by today's rules
     if inherits and model.kind == "images" and config.dataset != old.dataset:
         config = config.changed(
             **{k: v for k, v in _for_pictures(config, run, like, shelf).items() if k not in given}
