@@ -126,7 +126,9 @@ class _Checker:
             return None
         model = Folded(X, T := self.task.encoded(rows))
         before, after = (self.task.losses(T, model.outputs(f))[held] for f in (shuffled, folds))
-        rise, noise = (after - before).mean(), (after - before).std() / np.sqrt(len(after))
+        rise = (after - before).mean()
+        # The rows of a known group rise and fall together, so each group counts once.
+        noise = np.linalg.norm(np.bincount(rows.groups[held], after - before - rise)) / held.sum()
         return SplitCheck(
             by=by,
             shuffled=1 - before.mean(),

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import dependent_rows as generated
 import numpy as np
+import pandas as pd
 import pytest
 from tables import record, sets
 
@@ -79,3 +80,13 @@ def test_a_split_that_is_not_drawn_from_a_users_rows_is_not_checked(tiny_data, k
     elmsign.evaluate(run)
     for written in record(run), json.loads((run / "metrics.json").read_bytes()):
         assert written["suspect_split"] is None and written["split_checks"] == []
+
+
+def test_a_few_known_groups_are_not_taken_for_many_rows():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        who = rng.permutation(300) // 10
+        X = rng.normal(size=(30, 4))[who] + rng.normal(0, 0.05, (300, 4))
+        frame = pd.DataFrame(X).add_prefix("x").assign(who=who, label=rng.integers(2, size=30)[who])
+        checks = checks_of(generated.saved(frame) | {"group_column": "who"})
+        assert checks and not any(check.suspect for check in checks)
