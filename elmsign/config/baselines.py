@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from importlib import import_module
+from os import PathLike
 from typing import Any
 
 from elmsign.elm.methods import METHODS
@@ -58,8 +59,9 @@ class Rival:
 
 
 def is_named(value: Any) -> bool:
-    """Whether it is a pair such as ("my forest", estimator)."""
-    return isinstance(value, tuple) and len(value) == 2 and hasattr(value[1], "fit")
+    """Whether it is a pair such as ("my forest", estimator) or ("wine", frame)."""
+    is_pair = isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], str)
+    return is_pair and not isinstance(value[1], str | int | float | PathLike | None)
 
 
 def as_method(value: Any) -> Any:

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from elmsign.config.baselines import BASELINES, Rival, as_method, is_named
-from elmsign.config.loading import SWEEP_KEYS, ConfigSource, checked, read_settings, typed
+from elmsign.config.loading import SWEEP_KEYS, ConfigSource, as_file, checked, dataset_name, read_settings, typed, with_files
 from elmsign.config.schema import DEFAULTS, Config
 from elmsign.errors import ElmsignError, UsageError
 from elmsign.fit import rules
@@ -184,11 +185,14 @@ def in_cell(keys: Iterable[str], point: Point) -> Iterator[None]:
         raise type(error)(f"In the cell {name}: {error}" if name else str(error)) from None
 
 
-def load_grid(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Grid:
-    """Every cell, checked as far as that is possible without the data."""
+def load_grid(
+    source: ConfigSource, overrides: Mapping[str, Any] | None = None, data_dir: Path = Path("data")
+) -> Grid:
+    """Every cell, checked as far as that is possible without the data. Frames go to `data_dir`."""
+    source, overrides = with_files(source, data_dir), with_files(overrides or {}, data_dir)
     named = [os.fspath(source)] if isinstance(source, str | os.PathLike) else []
     where = " with ".join(named + ["--set"] * bool(overrides)) or "config"
-    shared = read_settings(source, overrides or {})
+    shared = read_settings(source, overrides)
     if not shared.keys() & {"grid", "repeats", "cross_validation"}:
         raise UsageError(
             f"{where} has neither `grid` nor `repeats` nor `cross_validation`, so there is nothing "
@@ -196,9 +200,10 @@ def load_grid(source: ConfigSource, overrides: Mapping[str, Any] | None = None) 
         )
     parts = _parts(shared.pop("grid"), where) if "grid" in shared else [{}]
     design = _design({key: shared.pop(key) for key in SWEEP_KEYS if key in shared}, where)
+    design = design.model_copy(update={"labels": _saved(parts, data_dir) | design.labels})
     if "method" in shared:
         shared["method"] = as_method(shared["method"])
-    for key in read_settings(None, overrides or {}):
+    for key in read_settings(None, overrides):
         if any(key in part for part in parts):
             parts = _pinned(parts, key, shared[key], where)
     points = sum(math.prod(map(len, part.values())) for part in parts)
@@ -241,6 +246,18 @@ def _parts(grid: Any, where: str) -> list[Axes]:
     return parts
 
 
+def _saved(parts: list[Axes], data_dir: Path) -> dict[str, str]:
+    """Turn each data set of the grid into a path, and return the labels of those with names."""
+    labels = {}
+    for axis in (part[key] for part in parts for key in ("dataset", "test_dataset") if key in part):
+        for k, given in enumerate(axis):
+            name, data = given if is_named(given) else (None, given)
+            if not isinstance(data, str | None):
+                axis[k] = dataset_name(as_file(data, data_dir), "grid")
+            labels |= {Path(axis[k]).name: name} if name else {}
+    return labels
+
+
 def _check_names(methods: list[Any], where: str) -> None:
     names = Counter(map(str, methods))
     for method in methods:
@@ -256,7 +273,7 @@ def _listed(values: Any) -> list[Any]:
         values = values.tolist()
     if isinstance(values, list | tuple | range) and not is_named(values):
         return list(values[: MOST_CELLS + 1])
-    return [] if values == "" else [values]
+    return [] if isinstance(values, str) and not values else [values]
 
 
 def _pinned(parts: list[Axes], key: str, value: Any, where: str) -> list[Axes]:

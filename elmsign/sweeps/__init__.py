@@ -48,8 +48,9 @@ def sweep(
 
     `config` is a YAML file, a preset's name or a mapping, and `settings` override its keys.
     """
-    grid = config if isinstance(config, Grid) else load_grid(config, settings)
-    plan = partial(plan_study, data_dir=runs.data_folder(data_dir), local=scheduler is None)
+    data = runs.data_folder(data_dir)
+    grid = config if isinstance(config, Grid) else load_grid(config, settings, data)
+    plan = partial(plan_study, data_dir=data, local=scheduler is None)
     given = Path(out) if out else None
     folder, study = sweep_folder.find(grid, plan, given, runs.runs_folder(runs_dir))
     with ExitStack() as stack:

@@ -171,8 +171,8 @@ def overview(ranking: Ranking) -> Part:
     claim = f"{names[first]} has the best mean rank, {relation} {names[second]}."
     count = len(ranking.by_data_set)
     test = f"Friedman's test over {count} data sets: χ² = {chi2:.2f}, {p_text(p)}"
-    meaning = "The methods differ" if p < LEVEL else "These ranks may be chance"
-    figures = f"{means[first]:.2f} against {means[second]:.2f}. {test}. {meaning}."
+    meaning = "The ranks differ by more than chance" if p < LEVEL else "That may be chance"
+    figures = f"{means[first]:.2f} against {means[second]:.2f}. {meaning}."
     return Part(
         "All data sets", {test: lines}, (claim, figures), [*dict.fromkeys(warnings)], leads=True
     )

@@ -7,10 +7,13 @@ from elmsign.config.baselines import Rival
 from elmsign.config.grid import Cell, Grid, in_cell
 from elmsign.config.loading import for_data
 from elmsign.config.schema import DEFAULTS, KEYS, ROW_KEYS, Config
-from elmsign.datasets.rows import Reading, marks
+from elmsign.datasets.rows import Reading, marks, with_outside
 from elmsign.fit import rules
 from elmsign.fit.plan import Plan, plan_fit
+from elmsign.model.pretrained import open_backbone
 from elmsign.runs.data import Data, Shelf, open_data
+from elmsign.runs.record import split_warning
+from elmsign.runs.split_check import check_split
 from elmsign.sweeps import rivals
 from elmsign.sweeps.records import About
 
@@ -67,12 +70,18 @@ def plan_study(grid: Grid, data_dir: Path, local: bool) -> Study:
     for number, cell in sorted(enumerate(grid.cells), key=lambda pair: pair[1].config.seed):
         by_split.setdefault(tuple(getattr(cell.config, k) for k in _SPLIT_KEYS), []).append(number)
     study, shelf, shelves = Study(grid, [], {}, {}), Shelf(data_dir), dict[object, Shelf]()
-    whole = bool(grid.design.cross_validation)
+    whole, suspicions = bool(grid.design.cross_validation), dict[object, str]()
     for numbers in by_split.values():
         first = grid.cells[numbers[0]]
         with in_cell(grid.keys, first.point):
-            data = open_data(first.config, shelf, **{"whole": True} if whole else {})
-            study.sources.update(dict.fromkeys(numbers, _about(data, shelf)))
+            data = open_data(first.config, shelf, whole=whole)
+            # Another seed or fold draws the same kind of split, so one check does for all.
+            kind = tuple(getattr(first.config, k) for k in _SPLIT_KEYS if k not in ("seed", "fold"))
+            if kind not in suspicions:
+                suspicions[kind] = split_warning(check_split(data))
+            study.sources.update(dict.fromkeys(numbers, _about(data, shelf, suspicions[kind])))
+            if backbone := first.config.backbone:
+                study.checksums[backbone] = {"weights": open_backbone(backbone).checksum}
         study.checksums.setdefault(first.config.dataset, {}).update(data.checksums)
         passes: dict[tuple[object, Rival | None], dict[Plan, list[int]]] = {}
         for number in numbers:
@@ -99,7 +108,7 @@ def _plan(cell: Cell, data: Data) -> Plan:
     return plan_fit(data.train, c, calibrate=False)
 
 
-def _about(data: Data, shelf: Shelf) -> About:
+def _about(data: Data, shelf: Shelf, suspicion: str) -> About:
     c, rows = data.config, data.scored().for_model(data.train.schema, data.train.inputs)
     given = c.test_dataset or data.dataset.test or c.order_column
     return About(
@@ -107,7 +116,8 @@ def _about(data: Data, shelf: Shelf) -> About:
         name=data.dataset.name,
         task=c.task,
         origin=data.origin,
-        marks=marks(data.origin, data.dataset.note),
+        marks=marks(data.origin, with_outside(data.dataset.note, c.backbone)),
         seen_rows=data.seen.count(shelf.digests(rows)) or 0,
         fixed_test=bool(given) and not (c.fold or c.per_class),
+        suspicion=suspicion,
     )

@@ -19,7 +19,10 @@ AXIS_NAMES = {
     "subset": "Share of the training data",
     "augment": "Jittered rows",
 }
-COSTLY_KEYS = {"hidden", "subset", "augment", "banks", "precision", "solver", "threads", "device"}
+COSTLY_KEYS = {
+    *("hidden", "subset", "augment", "banks", "backbone"),
+    *("precision", "solver", "threads", "device"),
+}
 
 
 def plots_of(panels: list[Panel]) -> list[dict[str, Metric]]:

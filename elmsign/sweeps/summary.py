@@ -123,7 +123,9 @@ class Panel:
 
     @property
     def marks(self) -> str:
-        return "".join(dict.fromkeys(sample.about.marks for sample in self.samples))
+        """Those of all samples, less any that a longer one begins with."""
+        each = dict.fromkeys(sample.about.marks for sample in self.samples)
+        return "".join(m for m in each if not any(o.startswith(f"{m[:-1]};") for o in each))
 
     @property
     def scored_on(self) -> str:

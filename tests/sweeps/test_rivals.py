@@ -153,3 +153,10 @@ def test_cross_validation_is_summed_up_over_its_folds():
     assert difference.corrected_high == difference.accuracy_high
     assert pd.read_csv("out/summary.csv")["accuracy_sd"][0] == pytest.approx(ours.std(ddof=1))
     assert "2 repeats of 3 folds" in Path("out/summary.md").read_text(encoding="utf-8")
+
+
+def test_ordered_folds_roll_forward(seen):
+    frame = table(a=np.random.default_rng(1).permutation(60) / 7, day=lambda f: 7 * f["a"])
+    folds = folds_of(seen, cross_validation=3, order_column="day")
+    assert all(max(trained) < min(tested) for trained, tested in folds) and len(folds) == 3
+    assert max(folds[-1][1]) == pytest.approx(frame["a"].max())
