@@ -15,7 +15,16 @@ from typing import Annotated, Any, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from elmsign.config.baselines import BASELINES, Rival, as_method, is_named
-from elmsign.config.loading import SWEEP_KEYS, ConfigSource, as_file, checked, dataset_name, read_settings, typed, with_files
+from elmsign.config.loading import (
+    SWEEP_KEYS,
+    ConfigSource,
+    as_file,
+    checked,
+    dataset_name,
+    read_settings,
+    typed,
+    with_files,
+)
 from elmsign.config.schema import DEFAULTS, Config
 from elmsign.errors import ElmsignError, UsageError
 from elmsign.fit import rules

@@ -83,7 +83,7 @@ def sweep(
 def _announcement(record: Record, done: int, folder: Path) -> str:
     names = ", ".join(dict.fromkeys(about.name + about.marks for about in record.data))
     earlier = f", where {done:,} are done already" if done else ""
-    return f"Sweeping {record.cell_count:,} cells on {names} in {folder}{earlier}."
+    return f"Sweeping {record.size} on {names} in {folder}{earlier}."
 
 
 def _come_out_alike(study: Study, done: Outcomes, run: Runner) -> bool:

@@ -68,7 +68,7 @@ def account_of(
         lines = [[text, str(count)] for text, count in errors.most_common(MOST_ERRORS)]
         parts.append(Part("Failed cells", {"": [["Error", "Cells"], *lines]}))
     words = [f"{k}={_word(v)}" for k, v in record.shared.items() if k not in record.grid_keys]
-    settings = f"{record.cell_count:,} cells{', with ' * bool(words)}{', '.join(words)}."
+    settings = f"{record.size}{', with ' * bool(words)}{', '.join(words)}."
     trials = "folds of all repeats" if record.design.cross_validation else "repeats"
     return Account(settings, _LEGEND.format(trials=trials), parts)
 

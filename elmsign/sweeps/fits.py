@@ -48,9 +48,7 @@ def run_parcel(parcel: Parcel) -> Outcomes:
     job = parcel.job
     plans = [replace(plan, settings=plan.settings.changed(threads=None)) for plan in job.plans]
     with machine.using_threads(parcel.threads or job.config.threads):
-        outcomes = _attempt(
-            job, plans, open_data(job.config, job.shelf, whole=job.whole)
-        )
+        outcomes = _attempt(job, plans, open_data(job.config, job.shelf, whole=job.whole))
     pairs = zip(job.cells, outcomes, strict=True)
     return {number: outcome for numbers, outcome in pairs for number in numbers}
 

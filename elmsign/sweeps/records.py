@@ -90,5 +90,9 @@ class Record(Header):
     places: list[Place]
     """By cell."""
 
+    @property
+    def size(self) -> str:
+        return f"{self.cell_count:,} cell{'s' * (self.cell_count > 1)}"
+
     def about(self, number: int) -> About:
         return self.data[self.places[number].data]

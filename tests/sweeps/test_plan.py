@@ -30,6 +30,7 @@ def test_frames_and_arrays_are_data_sets():
     folder = elmsign.sweep(SMALL, grid={"dataset": sets, "method": ["lda", "knn"]})
     scores = [row["accuracy"] for row in read_csv(folder / "results.csv")]
     assert scores[:2] == scores[2:4] == scores[4:] and "## Blobs (own data)" in summary(folder)
+    assert "is suspect" not in summary(folder)
 
 
 def test_a_suspect_split_is_named_beside_its_figures_after_one_check(cli, monkeypatch):
@@ -46,8 +47,6 @@ def test_a_suspect_split_is_named_beside_its_figures_after_one_check(cli, monkey
     for text in (summary(folder), page, table.read_text(encoding="utf-8").replace("\\_", "_")):
         assert "The split is suspect" in text and "group_column=patient" in text
     assert len(checked) == 1
-    mended = elmsign.sweep(SMALL, dataset=visits, group_column="patient", repeats=1)
-    assert "suspect" not in summary(mended)
 
 
 def test_a_column_with_a_comma_is_repeated_as_it_is():

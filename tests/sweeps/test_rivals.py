@@ -41,7 +41,8 @@ def table(name="rows.csv", rows=60, seed=0, **more):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({"a": rng.normal(size=rows), "b": 500 + 90 * rng.normal(size=rows)})
     frame["label"] = np.where(frame["a"] + rng.normal(0, 0.4, rows) > 0, "up", "down")
-    frame.assign(**more).to_csv(name, index=False)
+    frame = frame.assign(**more)
+    frame.to_csv(name, index=False)
     return frame
 
 
@@ -132,7 +133,7 @@ def folds_of(seen, **settings):
 
 def test_cross_validation_tests_each_row_once_a_repeat_and_keeps_groups(seen):
     frame = table(who=np.arange(60) // 3, a=lambda f: f["a"].round(6))
-    group_of = dict(zip(frame["a"].round(6), np.arange(60) // 3, strict=True))
+    group_of = dict(zip(frame["a"], np.arange(60) // 3, strict=True))
     folds = folds_of(seen, cross_validation=4, repeats=2, group_column="who")
     assert len(folds) == 8 and folds[:4] != folds[4:]
     for repeat in (folds[:4], folds[4:]):
