@@ -12,6 +12,8 @@ from elmsign.version import VERSION
 
 if TYPE_CHECKING:
     from elmsign.elm.hidden import ACTIVATIONS as ACTIVATIONS
+    from elmsign.elm.hidden import DRAWS as DRAWS
+    from elmsign.elm.hidden import Drawing as Drawing
     from elmsign.elm.methods import METHODS as METHODS
     from elmsign.elm.methods import Method as Method
     from elmsign.errors import DataError as DataError
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from elmsign.pages.inventory import inventory as inventory
     from elmsign.pages.page import report as report
     from elmsign.runs.detect import detect as detect
+    from elmsign.runs.export import export as export
     from elmsign.runs.folder import load as load
     from elmsign.runs.train import train as train
     from elmsign.scoring.compare import compare as compare
@@ -44,9 +47,12 @@ _HOMES = {
     "report": "pages.page",
     "detect": "runs.detect",
     "inventory": "pages.inventory",
+    "export": "runs.export",
     "Model": "model",
     "Gates": "scoring.gates",
     "ACTIVATIONS": "elm.hidden",
+    "DRAWS": "elm.hidden",
+    "Drawing": "elm.hidden",
     "METHODS": "elm.methods",
     "Method": "elm.methods",
     "ElmsignError": "errors",

@@ -55,12 +55,13 @@ def test_kept_statistics_take_more_rows(cli, stored, monkeypatch):
 @each("checkpoint-*")
 def test_a_checkpoint_resumes(cli, stored):
     job = json.loads((stored / "checkpoint/job.json").read_text())
+    del job["config"]["activation"]  # a default that has changed since
     Path("job.yaml").write_text(json.dumps(job["config"]))
     assert record(cli("train", "--config", "job.yaml", "--out", stored, "--resume").path)[
         "resumed_rows"
     ]
     resumed = cli("eval", "--json").json["accuracy"]
-    cli("train", "--config", "job.yaml")
+    cli("train", "--config", stored / "config.yaml")
     assert resumed == pytest.approx(cli("eval", "--json").json["accuracy"], abs=0.002)
 
 

@@ -9,9 +9,11 @@ from typing import Any, TypeAlias
 
 import yaml
 
+from elmsign.config.baselines import BASELINES
 from elmsign.config.schema import KEYS, LIST_KEYS, PATH_KEYS, Config
 from elmsign.datasets.catalog import KINDS, TASKS
 from elmsign.datasets.rows import Kind
+from elmsign.elm.methods import METHODS
 from elmsign.errors import UsageError
 from elmsign.fit import rules
 from elmsign.fit.settings import NONE_WORDS
@@ -201,6 +203,8 @@ def typed(values: Mapping[str, Any], where: object = "config") -> Config:
     """A Config whose single values are valid. `checked` looks at their combination."""
     for key in (key for key in SWEEP_KEYS if key in values):
         raise UsageError(f"{where}: `{key}` makes a sweep. Run it with elmsign sweep.")
+    if str(values.get("method")).strip().lower() in BASELINES.keys() - METHODS.keys():
+        raise UsageError(f"{where}: that `method` is a baseline. Run it with elmsign sweep.")
     return Config.typed(values, where).changed(task=task_of(values))
 
 
@@ -238,13 +242,9 @@ def as_settings(config: Config) -> dict[str, Any]:
     return values | ({"C": "inf"} if float("inf") == config.C else {})
 
 
-def as_yaml(config: Config) -> str:
-    return yaml.safe_dump(as_settings(config), sort_keys=False, allow_unicode=True)
-
-
 def stored_config(settings: Mapping[str, Any], where: object) -> Config:
-    """A run's config from `as_settings`. Its method and activation need not be registered now."""
-    names = {key: settings[key] for key in ("method", "activation") if key in settings}
+    """A run's config from `as_settings`. A user's own functions need not be registered now."""
+    names = {key: settings[key] for key in ("method", "activation", "draw") if key in settings}
     if "banks" in settings:
         names["banks"] = tuple(settings["banks"])
     return typed({k: v for k, v in settings.items() if k not in names}, where).changed(**names)

@@ -51,7 +51,7 @@ def continued_data(
             f"{run.folder} kept no statistics. Train it with `keep_statistics: true` first."
         )
     # Without its groups and order, near copies of the new training rows would be scored.
-    inherited = {key: getattr(old, key) for key in _OF_SPLITS}
+    inherited = {key: getattr(old, key) for key in (*_OF_SPLITS, "activation")}
     inherits = source is None
     if inherits:
         other_data = given.get("dataset", old.dataset) != old.dataset

@@ -105,6 +105,7 @@ class RowJob:
             resumed_rows=observer.resumed_rows,
             parameters=members,
             validation=result.validation,
+            importance=result.importance or {},
             temperature=result.model.temperature,
             backbone_sha256=extractor and extractor.backbone and extractor.backbone.checksum,
             hidden=max(member.layer.width for member in result.model.members),

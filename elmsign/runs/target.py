@@ -1,15 +1,18 @@
 """The folder that `train` writes to: which it is, and what in it may be replaced."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from elmsign.config.loading import stored_config
 from elmsign.config.schema import Config
 from elmsign.errors import DataError, UsageError
 from elmsign.files import PathLike
+from elmsign.migrations.checkpoints import begun_with
 from elmsign.progress import log
 from elmsign.runs import checkpoints
 from elmsign.runs import folder as runs
+from elmsign.runs.record import Started
 
 
 def _is_result(entry: Path) -> bool:
@@ -73,15 +76,33 @@ def remove_results(folder: Path) -> None:
             entry.unlink()
 
 
+def _started(folder: Path) -> Started:
+    finished = (folder / runs.RECORD).exists()
+    return runs.open_run(folder).record if finished else checkpoints.Checkpoints(folder).read_job()
+
+
+def _unfinished(runs_dir: Path) -> list[Path]:
+    """The newest first."""
+    jobs = sorted(runs_dir.glob(f"*/{runs.CHECKPOINT}/job.json"), reverse=True)
+    return [job.parents[1] for job in jobs if not (job.parents[1] / runs.RECORD).exists()]
+
+
 def unfinished_run(runs_dir: Path, config: Config) -> Path | None:
     """The newest unfinished run with this config that no job is working on."""
-    for job in sorted(runs_dir.glob(f"*/{runs.CHECKPOINT}/job.json"), reverse=True):
-        folder = job.parents[1]
-        try:
-            stored = stored_config(checkpoints.Checkpoints(folder).read_job().config, job)
-            if not (folder / runs.RECORD).exists() and not config.differences(stored):
+    for folder in _unfinished(runs_dir):
+        with suppress(DataError, UsageError, OSError):
+            if not config.differences(stored_config(_started(folder).config, folder)):
                 with runs.locked(folder):
                     return folder
-        except (DataError, UsageError, OSError):
-            continue
     return None
+
+
+def earlier_defaults(config: Config, out: PathLike | None, runs_dir: Path) -> dict[str, object]:
+    """What makes `config` that of a job to resume which an earlier release began."""
+    for folder in _unfinished(runs_dir) if out is None else [Path(out)]:
+        with suppress(DataError, UsageError, OSError):
+            stored = _started(folder).config
+            changed = config.differences(stored_config(stored, folder))
+            if changed and changed == list(values := begun_with(stored)):
+                return values
+    return {}

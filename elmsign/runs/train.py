@@ -43,13 +43,16 @@ def train(
     runs.withdraw_default()
     if out is not None:
         target.check_target(Path(out), overwrite or resume)
-    job = prepare(config, settings, runs.data_folder(data_dir), runs.runs_folder(runs_dir))
+    folders = runs.data_folder(data_dir), runs.runs_folder(runs_dir)
+    job = prepare(config, settings, *folders)
+    if resume and (defaults := target.earlier_defaults(job.config, out, folders[1])):
+        job = prepare(config, defaults | settings, *folders)
     c = job.config
     if out is not None and c.continue_from and Path(out).resolve() == Path(c.continue_from):
         raise UsageError(f"{out} is the run to continue, which stays as it is. Change --out.")
     job.check(resume, scheduler is not None)
 
-    folder = target.folder_for(c, out, runs.runs_folder(runs_dir), resume)
+    folder = target.folder_for(c, out, folders[1], resume)
     with _cluster(scheduler) as spread, runs.locked(folder):
         checkpoints = Checkpoints(folder)
         if not target.is_finished(folder, c, job.checksums, overwrite, resume):

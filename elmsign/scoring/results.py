@@ -70,7 +70,7 @@ class Result:
         if not self.run:
             return None
         config, unread = self.run.config, []
-        if config.method in METHODS and config.activation in ACTIVATIONS:
+        if config.method in METHODS and config.activation in (*ACTIVATIONS, "auto"):
             unread = unread_keys(config)
         return {k: v for k, v in self.run.record.config.items() if k not in unread}
 

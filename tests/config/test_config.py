@@ -2,10 +2,11 @@ import random
 from pathlib import Path
 
 import pytest
+import yaml
 from caps import capped
 
 from elmsign import UsageError
-from elmsign.config.loading import PRESETS, as_yaml, load_config, parse_assignments
+from elmsign.config.loading import PRESETS, as_settings, load_config, parse_assignments
 
 CLEAN = "dataset: synthetic\nhidden: 50\nC: 1000\nactivation: tanh\n"
 
@@ -112,7 +113,7 @@ def test_a_written_config_reads_back():
     odd = {"C": "inf", "subset": 0.5, "fold": "2/3", "memory": "1GiB", "label_column": "007"}
     presets = [path for path in PRESETS.glob("*.yaml") if "grid" not in path.read_text()]
     for config in [load_config(odd), *map(load_config, presets)]:
-        assert loaded(as_yaml(config)) == config
+        assert loaded(yaml.safe_dump(as_settings(config))) == config
 
 
 def test_damaged_configs_are_read_or_refused():
@@ -129,5 +130,5 @@ def test_damaged_configs_are_read_or_refused():
             except UsageError:
                 refused += 1
             else:
-                assert loaded(as_yaml(config)) == config
+                assert loaded(yaml.safe_dump(as_settings(config))) == config
     assert 100 < refused < 500
