@@ -48,17 +48,22 @@ class Hpelm(RegressorMixin, BaseEstimator):
         self.nodes, self.pruned, self.mixed = nodes, pruned, mixed
 
     def fit(self, X: Array, y: Array) -> "Hpelm":
-        self.elm_, D = hpelm.ELM(X.shape[1], 1), X.shape[1]
+        T, D, self.shape_ = y.reshape(len(y), -1), X.shape[1], y.shape[1:]
+        self.elm_ = hpelm.ELM(D, T.shape[1])
         half = (self.nodes - D) // 2
         mixed = {"lin": D, "sigm": self.nodes - D - half, "rbf_l2": half}
         with redirect_stdout(io.StringIO()):
             for kind, count in (mixed if self.mixed else {"sigm": self.nodes}).items():
                 self.elm_.add_neurons(count, kind)
-            self.elm_.train(X, y[:, None], *["LOO", "OP"] * self.pruned)
+            self.elm_.train(X, T, *["LOO", "OP"] * self.pruned)
         return self
 
     def predict(self, X: Array) -> Array:
-        return self.elm_.predict(X)[:, 0]
+        return self.elm_.predict(X).reshape(len(X), *self.shape_)
+
+
+def textbook(seed: int) -> ELMRegressor:
+    return ELMRegressor(activation="sigmoid", random_state=seed)
 
 
 def tuned_hpelm(seed: int) -> Any:
@@ -99,7 +104,7 @@ def rmse(make: Callable[[int], Any], parts: Iterator[tuple[Any, ...]]) -> list[f
 
 def regression(o: Options) -> None:
     models: dict[str, Callable[[int], Any]] = {
-        "`ELMRegressor()`": lambda seed: ELMRegressor(random_state=seed),
+        "the textbook layer": textbook,
         "hpelm": tuned_hpelm,
         "ridge regression": lambda _: make_pipeline(StandardScaler(), RidgeCV()),
         "gradient boosting": lambda seed: HistGradientBoostingRegressor(random_state=seed),
@@ -112,9 +117,9 @@ def regression(o: Options) -> None:
 
 def gaps(o: Options) -> None:
     models: dict[str, Callable[[int], Any]] = {
-        "`ELMRegressor()`": lambda seed: ELMRegressor(random_state=seed),
+        "the textbook layer": textbook,
         "the same after filling in the mean": lambda seed: make_pipeline(
-            SimpleImputer(), ELMRegressor(random_state=seed)
+            SimpleImputer(), textbook(seed)
         ),
         "gradient boosting": lambda seed: HistGradientBoostingRegressor(random_state=seed),
     }
@@ -174,7 +179,7 @@ def semi_supervised(o: Options) -> None:
         rows = rows_of(schema, np.asarray(file["X"], float), 1 * (file["y"].ravel() > 0))
         graph = {"neighbours": 50, "laplacian": "normalized", "graph_power": 5}
         studies["g50c, sigmoid"] = partial(
-            _paired, rows, 200, {"labelled": 25, "hidden": 500}, graph
+            _paired, rows, 200, {"labelled": 25, "hidden": 500, "activation": "sigmoid"}, graph
         )
     row("accuracy, %", "`elm`", "`semi-supervised`", "gain", "splits won, lost", head=True)
     for name, study in studies.items():
