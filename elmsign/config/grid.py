@@ -54,15 +54,15 @@ class Design(BaseModel):
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
-    repeats: Count = Field(1, description="a whole number from 1")
+    repeats: Count = Field(default=1, description="a whole number from 1")
     cross_validation: Annotated[Annotated[int, Field(ge=2)] | None, OPTIONAL] = Field(
-        None, description="a number of folds, from 2"
+        default=None, description="a number of folds, from 2"
     )
     labels: dict[str, str] = Field(
-        {}, description="a map from words to their labels, such as {elm: Our ELM}"
+        default={}, description="a map from words to their labels, such as {elm: Our ELM}"
     )
     published: dict[str, str] = Field(
-        {}, description="a map from methods to figures, such as {LDA: 95.68%}"
+        default={}, description="a map from methods to figures, such as {LDA: 95.68%}"
     )
 
 
