@@ -20,7 +20,7 @@ from elmsign.pages.page import templates
 from elmsign.progress import log
 from elmsign.runs import folder as runs
 from elmsign.runs.detect import find_footage, open_search
-from elmsign.runs.inventory import Clip, Inventory, check_times, clips_of, survey
+from elmsign.runs.inventory import CROPS, Clip, Inventory, check_times, clips_of, survey
 
 THUMBNAIL, MAP_SIDE, ROUTE_POINTS = 128, 1000, 2000
 METRES_A_DEGREE = 111_195
@@ -39,6 +39,11 @@ def inventory(
     runs_dir: PathLike | None = None,
 ) -> list[dict[str, Any]]:
     """List each physical sign in these videos or photos once, and return the rows of signs.csv.
+
+    `run` is a detector's folder, or None for the last run. The folder `out` gets signs.csv, the
+    crops and report.html. Positions are the camera's: from the photos' EXIF, or from the track
+    `gpx` and the `start` of the first frame, which is in UTC unless it has a zone. `every`,
+    `min_probability` and `classifier` are as for `detect`.
 
     After a damaged file or Ctrl-C, `out` holds the signs so far, and the error is raised.
     """
@@ -69,11 +74,12 @@ def inventory(
 
 def _files(paths: Iterable[PathLike], out: Path) -> list[Path]:
     """What plainly cannot be read is refused before an earlier inventory is cleared."""
-    own = (out / "crops").resolve()
+    own = (out / CROPS).resolve()
     files = [f for f in find_footage(paths, mixed=True) if not f.resolve().is_relative_to(own)]
-    if missing := [file for file in files if not file.exists()] or not files:
-        cause = f"{missing[0]} is missing" if files else f"{own} holds only earlier crops"
-        raise DataError(f"{cause}. Name a video, or a folder of photos.")
+    if not files:
+        raise DataError(f"{own} holds only earlier crops. Name a video, or a folder of photos.")
+    for file in (file for file in files if not file.exists()):
+        raise DataError(f"{file} is missing. Check the path.")
     if len(files) == 1 and is_video(files[0]):
         recording(files[0])
     return files
@@ -89,7 +95,8 @@ def _write_page(
 
     placed = [sign for sign in found.signs if sign.latitude is not None]
     way = _way(clips, route)
-    points, metres = _on_map(np.vstack([way, *([s.latitude, s.longitude] for s in placed)]))
+    spots = np.array([(sign.latitude, sign.longitude) for sign in placed], float).reshape(-1, 2)
+    points, metres = _on_map(np.vstack([way, spots]))
     page = templates().get_template("inventory.html")
     parts = page.stream(
         signs=found.signs,

@@ -161,8 +161,9 @@ def detect(
 ) -> list[dict[str, Any]]:
     """The rows of `elmsign detect`, for pictures, videos, folders or (height, width, 3) bytes.
 
-    The `file` of an array is its position. A `classifier` run names the boxes instead. Of a
-    video, `every` such frame is searched.
+    `run` is a detector's folder, or None for the last run. Each box from `min_probability` on is
+    a dictionary, and the `file` of an array is its position. A `classifier` run names the boxes
+    instead. With `every=3`, every third frame of a video is searched.
     """
     search = open_search(run, min_probability, classifier, every)
     single = not isinstance(pictures, Iterable) or isinstance(pictures, str)

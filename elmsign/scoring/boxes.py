@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from elmsign.arrays import Array
 from elmsign.datasets.classes import Classes
@@ -93,15 +94,18 @@ def swap_test(
     swaps = np.random.default_rng(0).random((1 + SWAPS, units.max(initial=0) + 1)) < 0.5
     swaps[0], changes = False, np.zeros(1 + SWAPS)
     for name, count in signs.items():
-        own = np.flatnonzero((kinds == name) & (outcomes != REPEAT))
-        own = own[np.argsort(-probabilities[own], kind="stable")]
-        ends = np.flatnonzero(np.diff(probabilities[own], append=-np.inf))
-        hits, sides, within = outcomes[own] == HIT, second[own], units[own]
-        for k, swap in enumerate(swaps):
-            taken = np.array([side := sides ^ swap[within], ~side])
-            right, given = ((taken & hits).cumsum(1)[:, ends], taken.cumsum(1)[:, ends])
-            areas = (np.diff(right, prepend=0) * right / given.clip(1)).sum(1) / count
-            changes[k] += areas[0] - areas[1]
+        own = (kinds == name) & (outcomes != REPEAT)
+        hits = own & (outcomes == HIT)
+        # The area only grows at a hit, so the other boxes are counted at the next one below them.
+        levels = np.unique(-probabilities[hits])
+        at, shape = np.searchsorted(levels, -probabilities), (swaps.shape[1], len(levels) + 1)
+        tables = [
+            [coo_array((np.ones(some.sum()), (units[some], at[some])), shape) for some in (boxes & ~second, boxes & second)]
+            for boxes in (hits, own)
+        ]
+        for sign, taken in (1, swaps), (-1, ~swaps):
+            right, given = ((taken @ a + ~taken @ b).cumsum(1) for a, b in tables)
+            changes += sign * (np.diff(right, prepend=0) * right / given.clip(1)).sum(1) / count
     return float(np.mean(abs(changes) >= abs(changes[0]) - 1e-12))
 
 

@@ -114,7 +114,7 @@ class BoxDifference(Difference):
 
     @property
     def row_test(self) -> tuple[str, float]:
-        return "the scenes'", self.scene_p
+        return "the swap test's", self.scene_p
 
 
 def _difference(first: Result, other: Result) -> BoxDifference:
