@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.scenes import Scene
-from elmsign.detection import learning
+from elmsign.detection import examples, finding, learning, regressions
 from elmsign.features.banks import Bank
 from elmsign.features.fields import Fields
 
@@ -51,6 +51,10 @@ def write_yolo(folder, scenes):
 @contextmanager
 def few_nodes():
     banks = (Bank((Fields(5, 16, 5, 0.6),), 24, zoom=1, colour=True),)
-    less = {"MOST_COPIES": 3000, "MINED_SCENES": (3, 6), "NEGATIVES": 0, "SAMPLE": 200}
-    with patch.multiple(learning, ALIGNER_BANKS=banks, VERIFIER_BANKS=banks, **less):
+    with (
+        patch.multiple(examples, MOST_COPIES=3000),
+        patch.multiple(regressions, SAMPLE=200),
+        patch.multiple(finding, ALIGNER_BANKS=banks, MINED_SCENES=(3, 6)),
+        patch.multiple(learning, VERIFIER_BANKS=banks, NEGATIVES=0),
+    ):
         yield

@@ -22,9 +22,9 @@ def around(centre: Array, side: Array) -> Array:
     return np.hstack([centre - side / 2, centre + side / 2])
 
 
-def squares(boxes: Array) -> Array:
-    """Squares with the same centres and areas."""
-    return around(centres(boxes), np.sqrt(sides(boxes).prod(1, keepdims=True)))
+def slants(boxes: Array) -> Array:
+    """The logarithm of each box's width over its height."""
+    return np.log(sides(boxes)) @ [1, -1]
 
 
 def moved(boxes: Array, moves: Array) -> Array:
@@ -40,14 +40,22 @@ def moves_to(targets: Array, boxes: Array) -> Array:
 
 def shared(a: Array, b: Array) -> Array:
     """(len(a), len(b)) areas of intersection."""
-    lengths = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
-    return np.maximum(lengths[..., 0], 0) * np.maximum(lengths[..., 1], 0)
+    across, down = (
+        np.minimum(a[:, None, k + 2], b[:, k + 2]) - np.maximum(a[:, None, k], b[:, k])
+        for k in range(2)
+    )
+    return np.maximum(across, 0) * np.maximum(down, 0)
 
 
 def jaccard(a: Array, b: Array) -> Array:
     """(len(a), len(b)) intersections over unions."""
     both = shared(a, b)
     return both / (sides(a).prod(1)[:, None] + sides(b).prod(1) - both)
+
+
+def overlap(boxes: Array, others: Array) -> Array:
+    """Each box's largest Jaccard overlap with one of the others."""
+    return jaccard(boxes, others).max(1, initial=0)
 
 
 def nested(boxes: Array) -> Array:

@@ -1,16 +1,19 @@
 """The proposer's hidden layer: fixed edge nodes, pooled into cells at every scale of a scene.
 
 A map of cells is (rows, CHANNELS, columns) float32. Along each axis, cell i of side c is centred
-on (i − ½) c, so one ring of cells lies outside the picture.
+on (i − ½) c, so one ring of cells lies outside the picture. The NumPy code here is the
+reference for kernels/scenes.h, and does the work where that was not built.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 from PIL import Image
 
 from elmsign.arrays import Array
+from elmsign.engines.fields import runs
+from elmsign.engines.scenes import fill_cells
 from elmsign.machine import in_parallel
 
 GREY, COLOUR = 8, 4
@@ -25,36 +28,24 @@ FLOORS = np.array([[0.16], [0.08]], np.float32)
 ROWS_AT_ONCE, CELLS_AT_ONCE = 32, 16
 
 
-@dataclass(frozen=True, eq=False)
-class Octave:
-    answers: Array
-    """Those of the nodes, for each square of 2×2 pixels: (height / 2, CHANNELS, width / 2)."""
-    half: Image.Image
-    """The picture at half its size, for the next octave."""
-
-    def cells(self, side: float) -> Array:
-        """The map of cells of `side` pixels, with their grey and colour parts normalized apart."""
-        height, _, width = self.answers.shape
-        down, across = _pooling(height, side / 2), _pooling(width, side / 2)
-        cells = np.empty((down[-1][0].stop, CHANNELS, across[-1][0].stop), np.float32)
-        for rows, pixels, weights in down:
-            band = (weights.T @ self.answers[pixels].reshape(len(weights), -1)).reshape(-1, width)
-            flat = cells[rows].reshape(len(band), -1)
-            for columns, pixels, weights in across:
-                np.matmul(band[:, pixels], weights, out=flat[:, columns])
-            parts = cells[rows].reshape(-1, 2, CHANNELS // 2, cells.shape[2])
-            energies = np.einsum("ypcx,ypcx->ypx", parts, parts)
-            parts *= (1 / np.sqrt(energies + (FLOORS / side) ** 2))[:, :, None]
-        return cells
+def octave(pixels: Array, sides: Sequence[float]) -> tuple[list[Array], Array]:
+    """The map of cells for each of these sides in pixels, and the picture at half its size."""
+    height, width = (length // 2 for length in pixels.shape[:2])
+    shapes = [(_count(height, side / 2), CHANNELS, _count(width, side / 2)) for side in sides]
+    maps = [np.empty(shape, np.float32) for shape in shapes]
+    if runs():
+        return maps, fill_cells(pixels, (DARKNESS, THRESHOLD, *FLOORS.flat), maps, sides)
+    picture = Image.fromarray(pixels[: 2 * height, : 2 * width])
+    answers = _all_answers(picture, half := picture.reduce(2))
+    in_parallel(lambda one: _pool(answers, sides[one.start], maps[one.start]), len(sides), 1)
+    return maps, np.asarray(half)
 
 
-def octave(picture: Image.Image) -> Octave:
+def _all_answers(picture: Image.Image, half: Image.Image) -> Array:
     """Edges of brightness are found at the full size, and those of colour at half of it."""
-    width, height = picture.width // 2, picture.height // 2
-    half = picture.reduce(2, (0, 0, 2 * width, 2 * height))
-    grey = np.pad(np.asarray(picture.convert("L"))[: 2 * height, : 2 * width], 1, "edge")
+    grey = np.pad(np.asarray(picture.convert("L")), 1, "edge")
     colours = np.pad(np.array(half.split()), ((0, 0), (1, 1), (1, 1)), "edge")
-    answers = np.empty((height, CHANNELS, width), np.float32)
+    answers = np.empty((half.height, CHANNELS, half.width), np.float32)
 
     def fill(rows: slice) -> None:
         out = answers[rows]
@@ -65,8 +56,21 @@ def octave(picture: Image.Image) -> Octave:
         out[:, GREY:-COLOUR] = _answers(red - green, _nodes(COLOUR))
         out[:, -COLOUR:] = _answers(blue - (red + green) / 2, _nodes(COLOUR))
 
-    in_parallel(fill, height, ROWS_AT_ONCE)
-    return Octave(answers, half)
+    in_parallel(fill, half.height, ROWS_AT_ONCE)
+    return answers
+
+
+def _pool(answers: Array, side: float, cells: Array) -> None:
+    """Fill a map of cells, and normalize their grey and colour parts apart."""
+    height, _, width = answers.shape
+    for rows, pixels, weights in _pooling(height, side / 2):
+        band = (weights.T @ answers[pixels].reshape(len(weights), -1)).reshape(-1, width)
+        flat = cells[rows].reshape(len(band), -1)
+        for columns, pixels, weights in _pooling(width, side / 2):
+            np.matmul(band[:, pixels], weights, out=flat[:, columns])
+        parts = cells[rows].reshape(-1, 2, CHANNELS // 2, cells.shape[2])
+        energies = np.einsum("ypcx,ypcx->ypx", parts, parts)
+        parts *= (1 / np.sqrt(energies + (FLOORS / side) ** 2))[:, :, None]
 
 
 def _logarithm(values: Array) -> Array:
@@ -91,11 +95,15 @@ def _answers(plane: Array, nodes: Array) -> Array:
     return np.maximum(answers, np.zeros_like(answers[0]), out=answers)
 
 
+def _count(length: int, side: float) -> int:
+    return int((length - 0.5) / side + 0.5) + 2
+
+
 @lru_cache(256)
 def _pooling(length: int, side: float) -> list[tuple[slice, slice, Array]]:
     """Each place is shared between its two nearest cells: (cells, places, weights) in blocks."""
     at = (np.arange(length) + 0.5) / side + 0.5
-    blocks, count = [], int(at[-1]) + 2
+    blocks, count = [], _count(length, side)
     for start in range(0, count, CELLS_AT_ONCE):
         stop = min(start + CELLS_AT_ONCE, count)
         places = slice(*np.searchsorted(at, [start - 1, stop]))

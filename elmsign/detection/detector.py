@@ -13,7 +13,7 @@ from elmsign.arrays import Array, Picture
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Origin
 from elmsign.detection.boxes import edges, jaccard, moved, nested, sides, suppress
-from elmsign.detection.proposals import Proposer, pyramid
+from elmsign.detection.proposals import Templates, propose, pyramid
 from elmsign.features.jitter import no_warps
 from elmsign.machine import in_parallel
 from elmsign.model import Model
@@ -59,15 +59,15 @@ class Found:
         return self.only(self.probabilities >= probability)
 
 
-def working_size(pixels: Array) -> tuple[Array, Array]:
+def working_size(pixels: Array, zoom: float = 1) -> tuple[Array, Array]:
     """The scene as it is searched, and the factors that take a box there."""
     height, width = pixels.shape[:2]
-    if height * width <= MAX_PIXELS:
+    if (factor := min(zoom, math.sqrt(MAX_PIXELS / (height * width)))) == 1:
         return pixels, np.ones(4)
-    factor = math.sqrt(MAX_PIXELS / (height * width))
     size = math.ceil(width * factor), math.ceil(height * factor)
-    shrunk = Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
-    return np.asarray(shrunk), np.array([size[0] / width, size[1] / height] * 2)
+    how = Image.Resampling.BILINEAR if factor < 1 else Image.Resampling.BICUBIC
+    resized = Image.fromarray(pixels).resize(size, how, reducing_gap=2)
+    return np.asarray(resized), np.array([size[0] / width, size[1] / height] * 2)
 
 
 def cut_out(pixels: Array, boxes: Array, margin: float = 0.3) -> Array:
@@ -94,13 +94,16 @@ def outputs(member: Member, pixels: Array, boxes: Array) -> Array:
 class Finder:
     """The two stages that give tight boxes around whatever looks like a sign."""
 
-    proposer: Proposer
+    templates: tuple[Templates, ...]
     aligner: Member
 
     def __call__(self, pixels: Array, at_least: int = PROPOSALS) -> Array:
-        scene, (height, width) = pyramid(pixels), pixels.shape[:2]
+        windows, (height, width) = [some.window for some in self.templates], pixels.shape[:2]
         count = max(at_least, PROPOSALS * (height * width // 10**6))
-        boxes = scene.boxes(self.proposer(scene, count))
+        # Windows of other shapes propose the same things again.
+        count += count * (len(set(windows)) > 1)
+        scene = pyramid(pixels, windows)
+        boxes = scene.boxes(propose(scene, self.templates, count))
         for _ in range(ALIGNMENTS):
             moves = outputs(self.aligner, pixels, moved(boxes, ALIGNER_VIEW))
             boxes = moved(boxes, moves.clip(-0.5, 0.5))
@@ -118,25 +121,42 @@ def best_boxes(boxes: Array, leads: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
+class Verifier:
+    member: Member
+    """Its outputs are shares: one for each class, one for any other sign, and the background's."""
+    credit: Array
+    """(outputs, classes): from the shares to how far each class leads the background."""
+    temperature: float
+    bar: float
+    """A sign is known from this share of its own class on."""
+
+
+@dataclass(frozen=True, eq=False)
 class Detector:
     finder: Finder
-    verifier: Member
-    """Its outputs are how far each class leads the background."""
-    temperature: float
+    verifier: Verifier
     classes: Classes
     origin: Origin
+    zoom: float = 1
+    """How much scenes are enlarged, since the signs that it learned were small."""
+    sources: tuple[str, ...] = ()
+    """The sets of cropped signs that it learned from, besides scenes."""
 
     def __call__(self, pixels: Array, least: float, namer: Model | None = None) -> Found:
         """The boxes from the probability `least` on, best first. A `namer` gives other labels."""
-        small, factors = working_size(pixels)
-        boxes = self.finder(small)
-        leads = outputs(self.verifier, small, boxes)
+        (working, factors), verifier = working_size(pixels, self.zoom), self.verifier
+        boxes = self.finder(working)
+        shares = outputs(verifier.member, working, boxes)
+        leads = shares @ verifier.credit
+        labels = leads.argmax(1)
         whole = np.rint(boxes / factors).clip(0, pixels.shape[1::-1] * 2).astype(np.int64)
+        probabilities = expit(leads.max(1) / verifier.temperature).round(6)
+        known = shares[np.arange(len(labels)), labels] >= verifier.bar
         kept = best_boxes(boxes, leads)
         kept = kept[(sides(whole[kept]) > 0).all(1)]
-        probabilities = expit(leads[kept].max(1) / self.temperature).round(6)
-        found = Found(whole[kept] - [0, 0, 1, 1], leads[kept].argmax(1), probabilities).above(least)
+        found = Found(whole - [0, 0, 1, 1], labels, probabilities, known).only(kept).above(least)
         if namer is None:
             return found
-        signs = cut_out(small, edges(found.corners) * factors)
-        return replace(found, labels=namer.outputs(signs.__getitem__, len(signs)).argmax(1))
+        signs = cut_out(working, edges(found.corners) * factors)
+        named = namer.outputs(signs.__getitem__, len(signs))
+        return Found(found.corners, named.argmax(1), found.probabilities)

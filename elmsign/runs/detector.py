@@ -1,8 +1,7 @@
-"""The job of learning a detector."""
+"""The job of learning a detector, anew or on top of an earlier one."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -11,83 +10,33 @@ import numpy as np
 
 from elmsign import machine
 from elmsign.arrays import Array
-from elmsign.config.loading import as_settings, load_config
+from elmsign.config.loading import as_settings, load_config, read_settings
 from elmsign.config.schema import DEFAULTS, Config
-from elmsign.datasets.scenes import Scene, Scenes, open_scenes
-from elmsign.detection.examples import side_by_side, stretches
-from elmsign.detection.learning import VERIFIER_C, learn
-from elmsign.detection.stored import save_detector
+from elmsign.datasets import open_dataset
+from elmsign.datasets.catalog import BUILT_IN
+from elmsign.datasets.own.scene_folders import find_scenes
+from elmsign.datasets.rows import Dataset, origin_of
+from elmsign.datasets.scenes import holds_scenes
+from elmsign.detection import cutouts, learning
+from elmsign.detection.stored import load_detector, save_detector
 from elmsign.errors import DataError, UsageError
+from elmsign.files import fingerprint, read_arrays
 from elmsign.fit.observer import Observer
 from elmsign.fit.problems import Spread
-from elmsign.progress import log
+from elmsign.progress import listed, log
+from elmsign.runs import folder as runs
 from elmsign.runs.job import Facts, Learned, Order
+from elmsign.runs.online import STATISTICS_VERSION
 from elmsign.runs.record import Fitted
-from elmsign.runs.seen import Seen, digest_of
+from elmsign.runs.scene_data import Split, scene_digests, split_scenes
+from elmsign.runs.seen import Seen
 
-KEYS = ("task", "dataset", "test_dataset", "class_names", "test_fraction", "fold", "C", "seed")
+_OF_THE_SCENES = ("test_dataset", "class_names", "test_fraction", "fold", "group_pattern")
+KEYS = ("task", "dataset", *_OF_THE_SCENES, "crops", "continue_from", "C", "seed")
 """The config keys that a detector reads, besides those about the machine."""
-MEMORY = 1024 * machine.MIB
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    source: Scenes
-    train: Sequence[Scene]
-    scored_source: Scenes
-    scored: Sequence[Scene]
-    scored_on: str
-
-    @property
-    def checksums(self) -> dict[str, str]:
-        other = {} if self.scored_source is self.source else self.scored_source.checksums
-        return {**self.source.checksums, **{f"test: {k}": v for k, v in other.items()}}
-
-    def facts(self) -> Facts:
-        """A row is a sign, and a group a stretch of scenes."""
-        source, labels = self.source, np.concatenate([scene.labels for scene in self.train])
-        return Facts(
-            dataset=source.name,
-            origin=source.origin,
-            note=source.note,
-            kind="scenes",
-            task="detection",
-            classes=source.classes.names,
-            class_rows=np.bincount(labels, minlength=len(source.classes)).tolist(),
-            targets=(),
-            train_rows=len(labels),
-            unlabelled_rows=0,
-            test_rows=sum(len(scene.labels) for scene in self.scored),
-            train_scenes=len(self.train),
-            test_scenes=len(self.scored),
-            scored_on=self.scored_on,
-            groups=len(np.unique(stretches(len(source.train)))),
-            train_groups=len(np.unique(stretches(len(self.train)))),
-            seen_rows=None,
-        )
-
-
-def _parted(scenes: Sequence[Scene], held: Array) -> tuple[list[Scene], list[Scene]]:
-    return list(compress(scenes, ~held)), list(compress(scenes, held))
-
-
-def split_scenes(c: Config, data_dir: Path) -> Split:
-    """The scenes to learn from, and those to score. Held-out stretches are evenly spaced."""
-    source = other = open_scenes(c.dataset, data_dir, c.class_names)
-    train: Sequence[Scene] = source.train
-    test: Sequence[Scene] = source.test
-    if c.test_dataset:
-        other = open_scenes(c.test_dataset, data_dir, c.class_names)
-        test = other.test or other.train
-    elif not test:
-        numbers = stretches(len(train))
-        count = min(max(round(c.test_fraction * (numbers[-1] + 1)), 1), numbers[-1])
-        train, test = _parted(train, (numbers + 1) * count % (numbers[-1] + 1) < count)
-    if c.fold:
-        fold, folds = map(int, c.fold.split("/"))
-        train, test = _parted(train, stretches(len(train)) % folds == fold - 1)
-        return Split(source, train, source, test, f"fold {c.fold}")
-    return Split(source, train, other, test, "test")
+GIB = 1024 * machine.MIB
+BACKGROUND_SCENES = 48
+"""Of the scenes that an earlier run has learned, so many are searched again."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +45,9 @@ class DetectorJob:
 
     config: Config
     split: Split
+    cropped: dict[str, Dataset]
+    earlier: learning.Learned | None
+    before: Seen
 
     @property
     def checksums(self) -> dict[str, str]:
@@ -109,38 +61,125 @@ class DetectorJob:
             raise UsageError("A detector trains on one machine. Run it without --scheduler.")
 
     def learn(self, observer: Observer, spread: Spread | None) -> Learned:
-        c, scenes, source = self.config, self.split.train, self.split.source
-        start, C = time.perf_counter(), VERIFIER_C if c.C == "auto" else c.C
-        log.info("Training a detector on %s scenes.", f"{len(scenes):,}")
+        c, start = self.config, time.perf_counter()
+        C = learning.VERIFIER_C if c.C == "auto" else c.C
         with machine.using_threads(c.threads):
-            # Reading every scene first also finds a damaged one before the work.
-            digests = side_by_side("checking", scenes, lambda scene: digest_of(scene.read()))
-            seen = Seen().then(np.fromiter(digests, np.uint64))
-            detector = learn(scenes, source.classes, source.origin, C, c.seed)
+            digests = scene_digests(self.split.train)
+            material = self._with_crops(self._scenes(np.isin(digests, self.before.all)))
+            self._announce(material)
+            detector, statistics = learning.learn(material, C, c.seed, self.earlier)
         fitted = Fitted(
-            train_rows=sum(len(scene.labels) for scene in scenes),
-            train_scenes=len(scenes),
+            train_rows=sum(len(scene.labels) for scene in self.split.train),
+            train_scenes=len(self.split.train),
             C=C,
-            temperature=detector.temperature,
+            temperature=detector.verifier.temperature,
             fit_seconds=time.perf_counter() - start,
-            origin=source.origin,
+            origin=material.origin,
         )
         settings = {k: v for k, v in as_settings(c).items() if k in (*KEYS, "threads", "memory")}
-        return Learned(fitted, settings, partial(save_detector, detector), seen)
+        save, seen = partial(save_detector, detector), self.before.then(digests)
+        return Learned(fitted, settings, save, seen, statistics)
+
+    def _scenes(self, seen: Array) -> learning.Material:
+        """Scenes that were `seen` before give only background, and the signs of new classes."""
+        split, source = self.split, self.split.source
+        if not self.earlier:
+            return learning.Material(split.train, source.classes, source.origin, split.train_groups)
+        old = self.earlier.detector
+        positions = source.classes.among(classes := old.classes.joined(source.classes))
+        only_new = np.where(positions < len(old.classes), -1, positions)
+        scenes = [
+            replace(scene, labels=(only_new if again else positions)[scene.labels])
+            for scene, again in zip(split.train, seen, strict=True)
+        ]
+        wanted = ~seen | [(scene.labels >= 0).any() for scene in scenes]
+        wanted[np.flatnonzero(seen)[:: seen.sum() // BACKGROUND_SCENES + 1]] = True
+        origin, groups = origin_of(old.origin, source.origin), split.train_groups[wanted]
+        return learning.Material(list(compress(scenes, wanted)), classes, origin, groups)
+
+    def _with_crops(self, material: learning.Material) -> learning.Material:
+        classes, crops = material.classes, []
+        for source in self.config.crops or ():
+            if source == cutouts.DRAWN:
+                classes, more = cutouts.with_drawn(classes)
+            else:
+                framer = self.earlier.detector if self.earlier else None
+                classes, more = cutouts.with_cropped(classes, self.cropped[source], framer)
+            crops += more
+        origin = origin_of(material.origin, *(data.origin for data in self.cropped.values()))
+        return replace(material, classes=classes, crops=crops, origin=origin)
+
+    def _announce(self, material: learning.Material) -> None:
+        staged = sum(crops.count for crops in material.crops)
+        if not staged and not any((scene.labels >= 0).any() for scene in material.scenes):
+            raise DataError(
+                f"{self.config.continue_from} has learned all signs of {self.config.dataset}. Set "
+                "`dataset` to other scenes, or to a folder with a subfolder of crops for each class."
+            )
+        also = f" and {staged:,} staged signs" if staged else ""
+        log.info("Training a detector on %s scenes%s.", f"{len(material.scenes):,}", also)
+        old = self.earlier.detector if self.earlier else self.split.source
+        if added := material.classes.names[len(old.classes) :]:
+            log.info("New classes: %s.", listed(added))
+
+
+def _continued_config(order: Order, run: runs.Run) -> Config:
+    """New scenes bring their own keys. A folder of crops joins the earlier run's scenes."""
+    old, given = run.config, read_settings(order.source, order.overrides)
+    inherited = {key: getattr(old, key) for key in KEYS if key != "crops"}
+    dataset = given.get("dataset", old.dataset)
+    if dataset != old.dataset:
+        if holds_scenes(dataset) or (Path(dataset).is_dir() and find_scenes(Path(dataset))):
+            inherited = {k: v for k, v in inherited.items() if k not in _OF_THE_SCENES}
+        else:
+            given |= {"dataset": old.dataset, "crops": [dataset]}
+    return load_config(inherited | given | {"continue_from": run.folder})
+
+
+def _earlier(run: runs.Run) -> learning.Learned:
+    path, fix = run.folder / runs.STATISTICS, "Train it again, and continue from the new run."
+    if not run.record.statistics_fingerprint:
+        raise UsageError(
+            f"{run.folder} is from a release whose detectors kept no statistics. {fix}"
+        )
+    statistics = read_arrays(path, STATISTICS_VERSION, fix)
+    if fingerprint(statistics) != run.record.statistics_fingerprint:
+        raise DataError(f"{path} does not belong to the detector of this run. {fix}")
+    return learning.Learned(load_detector(run.folder / runs.MODEL, run.fingerprint), statistics)
+
+
+def _open_crops(source: str, data_dir: Path) -> Dataset:
+    dataset = open_dataset(source, data_dir=data_dir)
+    if dataset.kind != "images":
+        raise DataError(
+            f"{source} holds neither scenes with boxes nor cropped signs. Give a folder with a "
+            "subfolder of crops for each class."
+        )
+    return dataset
 
 
 def prepare_scenes(order: Order) -> DetectorJob:
     """Refuse what a detector cannot do, before any work."""
-    if order.earlier:
-        raise UsageError("`continue_from` does not apply to `task: detection`. Remove it.")
-    c = load_config(order.source, order.overrides)
+    run = order.earlier
+    c = _continued_config(order, run) if run else load_config(order.source, order.overrides)
     if foreign := [key for key in c.differences(DEFAULTS) if key not in KEYS]:
         raise UsageError(f"`{foreign[0]}` does not apply to `task: detection`. Remove it.")
-    if np.inf == c.C or c.device != "cpu" or (c.memory_bytes or MEMORY) < MEMORY:
+    named = (*BUILT_IN, cutouts.DRAWN)
+    crops = [source if source in named else str(Path(source).resolve()) for source in c.crops or ()]
+    needed = 2 if run or crops else 1
+    if np.inf == c.C or c.device != "cpu" or (c.memory_bytes or np.inf) < needed * GIB:
         raise UsageError(
-            "A detector needs a finite `C`, `device: cpu` and 1 GiB of `memory`. Change the config."
+            f"A detector needs a finite `C`, `device: cpu` and {needed} GiB of `memory`. "
+            "Change the config."
         )
-    split = split_scenes(c, order.data_dir)
-    if not any(len(scene.labels) for scene in split.train):
+    earlier, before = None, Seen()
+    if run:
+        earlier = _earlier(run)
+        before = Seen.load(run.folder / runs.ROWS, str(run.record.seen_fingerprint))
+        crops = [source for source in crops if source not in earlier.detector.sources]
+    c = c.changed(crops=tuple(crops) or None)
+    cropped = {name: _open_crops(name, order.data_dir) for name in crops if name != cutouts.DRAWN}
+    split = split_scenes(c, order.data_dir, before)
+    if not crops and not any(len(scene.labels) for scene in split.train):
         raise DataError(f"No training scene of {c.dataset} has a labelled sign. Add labels.")
-    return DetectorJob(c, split)
+    return DetectorJob(c, split, cropped, earlier, before)

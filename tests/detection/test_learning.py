@@ -8,7 +8,8 @@ from drawn_scenes import CLASSES, draw_scene, few_nodes
 from PIL import Image
 
 from elmsign.detection.boxes import edges, jaccard
-from elmsign.detection.learning import Contest, learn
+from elmsign.detection.learning import Material, learn
+from elmsign.detection.regressions import Contest
 from elmsign.detection.stored import load_detector, save_detector
 from elmsign.machine import using_threads
 from elmsign.scoring.boxes import FALSE_ALARM, HIT, BoxScores
@@ -18,7 +19,7 @@ FROZEN = Path(__file__).with_name("frozen")
 
 def learned(scenes, seed=0, threads=None):
     with few_nodes(), using_threads(threads):
-        return learn(scenes, CLASSES, "synthetic", 0.01, seed)
+        return learn(Material(scenes, CLASSES, "synthetic"), 0.01, seed).detector
 
 
 @pytest.fixture(scope="module")
@@ -66,14 +67,12 @@ def test_one_sign_beside_a_scene_too_small_to_search_is_enough_to_train():
 def test_rounds_give_the_ridge_regression_on_all_rows():
     rng, contest = np.random.default_rng(0), Contest(24, 2)
     H, labels = rng.integers(0, 64, (300, 24)) / 63, rng.integers(0, 3, 300)
-    credit = np.array([[1, 0.4], [0.4, 1]])
     contest.add(H[labels < 2], labels[labels < 2])
-    contest.solve(0.5)
+    contest.shares(0.5)
     contest.add(H[labels == 2])
     X, T = H - H.mean(0), np.eye(3)[labels]
     shares = X @ np.linalg.solve(X.T @ X + 2 * np.eye(24), X.T @ T) + T.mean(0)
-    expected = shares[:, :2] @ credit - shares[:, 2:]
-    np.testing.assert_allclose(contest.solve(0.5, credit)(H), expected, atol=1e-4)
+    np.testing.assert_allclose(contest.shares(0.5)(H), shares, atol=1e-4)
 
 
 def test_a_stored_detector_of_version_1_gives_the_boxes_that_it_gave():

@@ -3,11 +3,27 @@ import pytest
 from drawn_scenes import draw_scene
 from PIL import Image
 
-from elmsign.detection import cells, proposals
-from elmsign.detection.boxes import jaccard, moved, moves_to, nested, suppress
+from elmsign.detection import cells
+from elmsign.detection.boxes import (
+    around,
+    centres,
+    jaccard,
+    moved,
+    moves_to,
+    nested,
+    sides,
+    suppress,
+)
 from elmsign.detection.detector import cut_out
-from elmsign.detection.proposals import WIDTH, Proposer, pyramid, windows_of
+from elmsign.detection.proposals import SQUARE, WINDOWS, Templates, pyramid, windows_of
+from elmsign.engines import native
 from elmsign.features.jitter import no_warps
+from elmsign.machine import using_threads
+
+
+@pytest.fixture(params=native.available())
+def path(request, monkeypatch):
+    monkeypatch.setenv("ELMSIGN_KERNEL", request.param)
 
 
 def plain_answers(plane, directions):
@@ -17,15 +33,17 @@ def plain_answers(plane, directions):
     return np.hypot(dx, dy) * np.maximum(np.cos(np.arctan2(dy, dx) - angles) - 0.3, 0)
 
 
-@pytest.mark.parametrize(("height", "width", "side"), [(150, 171, 4.3), (41, 20, 6.8)])
-def test_cells_agree_with_a_plain_version(height, width, side):
+@pytest.mark.parametrize(("height", "width", "side"), [(250, 171, 4.3), (41, 20, 6.8), (2, 3, 4)])
+def test_cells_agree_with_a_plain_version(path, height, width, side):
     image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8))
     h, w = height // 2, width // 2
     even = image.crop((0, 0, 2 * w, 2 * h))
     r, g, b = np.log(np.moveaxis(np.asarray(even.reduce(2), float), 2, 0) + 6)
     grey = plain_answers(np.log(np.asarray(even.convert("L"), float) + 6), 8)
     colour = np.concatenate([plain_answers(r - g, 4), plain_answers(b - (r + g) / 2, 4)])
-    found = cells.octave(image).cells(side)
+    with using_threads(3):
+        (_, found), half = cells.octave(np.asarray(image), [5.4, side])
+    assert np.array_equal(half, even.reduce(2))
 
     def shares(count, places):
         centres = (np.arange(count)[:, None] - 0.5) * side
@@ -40,28 +58,32 @@ def test_cells_agree_with_a_plain_version(height, width, side):
     np.testing.assert_allclose(found, np.concatenate(parts).swapaxes(0, 1), atol=1e-5)
 
 
-def test_the_scan_is_each_windows_product_with_the_templates():
-    rng, scene = np.random.default_rng(0), pyramid(draw_scene(0).read())
-    proposer = Proposer(*(rng.normal(size=s).astype(np.float32) for s in ((WIDTH, 3), 3)))
-    places = scene.random_places(300, rng)
-    plain = (scene.windows(places).astype(float) @ proposer.beta + proposer.bias).max(1)
-    scores = [proposer.scores(level) for level in scene.levels]
-    np.testing.assert_allclose([scores[k][y, x] for k, x, y in places], plain, atol=1e-4)
+@pytest.mark.parametrize(("window", "count"), [(SQUARE, 8), (WINDOWS[3], 3), (WINDOWS[-1], 5)])
+def test_the_scan_is_each_windows_product_with_the_templates(path, window, count):
+    rng, scene = np.random.default_rng(0), pyramid(draw_scene(0).read(), [window])
+    beta, bias = (rng.normal(size=s).astype(np.float32) for s in ((window.width, count), count))
+    templates = Templates(beta.reshape(window.high, -1, window.wide, count), bias)
+    places = scene.random_places(window, 300, rng)
+    plain = (scene.windows(places, window).astype(float) @ beta + bias).max(1)
+    scores = [templates.scores(level) for level in scene.levels]
+    np.testing.assert_allclose([scores[k][y, x] for k, x, y, *_ in places], plain, atol=1e-4)
 
 
-def test_a_cropped_sign_gives_the_window_that_the_scan_sees():
+@pytest.mark.parametrize("window", WINDOWS[:5])
+def test_a_cropped_sign_gives_the_window_that_the_scan_sees(window):
     scene = draw_scene(1)
-    levels, near = pyramid(scene.read()), []
-    for k, level in enumerate(levels.levels):
-        near += [(k, x, y) for y in range(len(level) - 5) for x in range(level.shape[2] - 5)]
-    places = np.array(near)[jaccard(levels.boxes(np.array(near)), scene.boxes + 0.0).argmax(0)]
-    cropped = windows_of(cut_out(scene.read(), levels.boxes(places), 1), no_warps(3))
-    for a, b in zip(cropped, levels.windows(places), strict=True):
-        assert np.corrcoef(a, b)[0, 1] > 0.93
+    levels = pyramid(scene.read())
+    near = levels.random_places(window, 20_000, np.random.default_rng(0))
+    places = near[jaccard(levels.boxes(near), scene.boxes + 0.0).argmax(0)]
+    boxes = levels.boxes(places)
+    squares = around(centres(boxes), sides(boxes).max(1, keepdims=True))
+    cropped = windows_of(cut_out(scene.read(), squares, 1), no_warps(3), window)
+    for a, b in zip(cropped, levels.windows(places, window), strict=True):
+        assert np.corrcoef(a, b)[0, 1] > 0.9
 
 
 def test_every_size_from_the_smallest_sign_to_the_whole_picture_has_a_level():
-    signs = pyramid(np.zeros((333, 517, 3), np.uint8)).sides * proposals.SIGN
+    signs = pyramid(np.zeros((333, 517, 3), np.uint8)).sides * SQUARE.sign[0]
     assert signs[0] < 19 and signs[-1] > 333 / 1.27 and (signs[1:] / signs[:-1] < 1.27).all()
 
 
