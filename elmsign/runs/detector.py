@@ -54,7 +54,7 @@ class DetectorJob:
         return self.split.checksums
 
     def facts(self) -> Facts:
-        return self.split.facts()
+        return Facts.model_validate(self.split.facts())
 
     def check(self, resume: bool, distributed: bool) -> None:
         if distributed:
@@ -114,7 +114,7 @@ class DetectorJob:
         if not staged and not any((scene.labels >= 0).any() for scene in material.scenes):
             raise DataError(
                 f"{self.config.continue_from} has learned all signs of {self.config.dataset}. Set "
-                "`dataset` to other scenes, or to a folder with a subfolder of crops for each class."
+                "`dataset` to other scenes, or to a folder of crops with a subfolder a class."
             )
         also = f" and {staged:,} staged signs" if staged else ""
         log.info("Training a detector on %s scenes%s.", f"{len(material.scenes):,}", also)
