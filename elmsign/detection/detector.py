@@ -1,8 +1,7 @@
 """A trained detector: the way from a scene's pixels to its boxes."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -45,12 +44,6 @@ class Found:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "known", np.broadcast_to(self.known, len(self.labels)))
-
-    def __iter__(self) -> Iterator[Array]:
-        return iter((self.corners, self.labels, self.probabilities))
-
-    def _replace(self, **changes: Array) -> Self:
-        return replace(self, **changes)
 
     def only(self, which: Array) -> Self:
         return type(self)(**{name: column[which] for name, column in vars(self).items()})

@@ -14,8 +14,11 @@ from elmsign.config.loading import as_settings, load_config, read_settings
 from elmsign.config.schema import DEFAULTS, Config
 from elmsign.datasets import open_dataset
 from elmsign.datasets.catalog import BUILT_IN
+from elmsign.datasets.classes import Classes
 from elmsign.datasets.own.scene_folders import find_scenes
-from elmsign.datasets.rows import Dataset, origin_of
+from elmsign.datasets.picture_files import PictureFiles
+from elmsign.datasets.pictures import find_pictures, subfolders
+from elmsign.datasets.rows import Dataset, Schema, origin_of, rows_of
 from elmsign.datasets.scenes import holds_scenes
 from elmsign.detection import cutouts, learning
 from elmsign.detection.stored import load_detector, save_detector
@@ -37,6 +40,8 @@ KEYS = ("task", "dataset", *_OF_THE_SCENES, "crops", "continue_from", "C", "seed
 GIB = 1024 * machine.MIB
 BACKGROUND_SCENES = 48
 """Of the scenes that an earlier run has learned, so many are searched again."""
+UNKNOWN = "unknown"
+"""The folder in which `inventory` saves the crops of signs that have no class."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class DetectorJob:
         return self.split.checksums
 
     def facts(self) -> Facts:
-        return Facts.model_validate(self.split.facts())
+        return self.split.facts()
 
     def check(self, resume: bool, distributed: bool) -> None:
         if distributed:
@@ -149,13 +154,23 @@ def _earlier(run: runs.Run) -> learning.Learned:
 
 
 def _open_crops(source: str, data_dir: Path) -> Dataset:
-    dataset = open_dataset(source, data_dir=data_dir)
-    if dataset.kind != "images":
+    """A folder without subfolders is one class, which has its name."""
+    if (folder := Path(source)).is_absolute() and folder.is_dir() and not subfolders(folder):
+        paths, schema = find_pictures([folder]), Schema("images", Classes((0,), (folder.name,)))
+        rows = rows_of(schema, PictureFiles(paths), np.zeros(len(paths), int))
+        dataset = Dataset(folder.name, "own", rows, None, {})
+    else:
+        dataset = open_dataset(source, data_dir=data_dir)
+    unknown = [k for k, name in enumerate(dataset.class_names) if name == UNKNOWN]
+    named = ~np.isin(dataset.train.labels, unknown)
+    if dataset.kind != "images" or not named.any():
         raise DataError(
-            f"{source} holds neither scenes with boxes nor cropped signs. Give a folder with a "
-            "subfolder of crops for each class."
+            f"{source} holds neither scenes with boxes nor named crops of signs. Put the crops of "
+            "each class in a folder with its name."
         )
-    return dataset
+    if not named.all():
+        log.info("%s: left out the folder %s. To add its signs, sort them.", source, UNKNOWN)
+    return replace(dataset, train=dataset.train.take(named))
 
 
 def prepare_scenes(order: Order) -> DetectorJob:

@@ -8,27 +8,15 @@ import json
 import os
 import time
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 
+from detector_costs import scene_seconds
 from fits import Bench, Result, assignments, python
 
-from elmsign.datasets.scenes import open_scenes
 from elmsign.machine import cores, cpu_name
-from elmsign.runs.detect import open_detector
 from elmsign.runs.folder import open_run
 
 CATEGORIES = ("prohibitory", "danger", "mandatory", "other")
-TIMED_SCENES = 40
-
-
-def scene_seconds(run: Path, data_dir: Path) -> float:
-    """From pixels to boxes, one scene at a time on all cores."""
-    detector, seconds = open_detector(open_run(run)), []
-    for scene in open_scenes("gtsdb", data_dir).train[:TIMED_SCENES]:
-        pixels, start = scene.read(), time.perf_counter()
-        detector(pixels, 0.5)
-        seconds.append(time.perf_counter() - start)
-    return median(seconds)
 
 
 def measure(b: Bench, name: str, seed: int, fold: str) -> Result:

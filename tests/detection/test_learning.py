@@ -7,6 +7,8 @@ import pytest
 from drawn_scenes import CLASSES, draw_scene, few_nodes
 from PIL import Image
 
+from elmsign.datasets.scenes import Scene
+from elmsign.detection import examples
 from elmsign.detection.boxes import edges, jaccard
 from elmsign.detection.learning import Material, learn
 from elmsign.detection.regressions import Contest
@@ -81,3 +83,24 @@ def test_a_stored_detector_of_version_1_gives_the_boxes_that_it_gave():
     assert found.labels.tolist() == then["labels"]
     np.testing.assert_allclose(found.corners, then["corners"], atol=1)
     np.testing.assert_allclose(found.probabilities, then["probabilities"], atol=0.01)
+
+
+def test_the_signs_that_are_kept_of_many_fit_a_bound_and_rare_ones_all_stay(monkeypatch):
+    monkeypatch.setattr(examples, "FEW_SIGNS", 10)
+    monkeypatch.setattr(examples, "MOST_SIGNS", 70)
+    pixels, boxes = np.zeros((400, 400, 3), np.uint8), np.tile([140, 140, 259, 259], (100, 1))
+    signs = examples.gather([Scene("a", boxes, np.arange(100) // 95, lambda: pixels)], 1)
+    assert np.bincount(signs.labels).tolist() == [65, 5]
+    assert sum(picture.pixels.nbytes for picture in signs.pictures) < 10 * (2.6 * 128) ** 2 * 3
+
+
+def test_scenes_with_small_signs_are_enlarged():
+    def halved(scene):
+        pixels = np.asarray(Image.fromarray(scene.read()).reduce(2))
+        return replace(scene, boxes=scene.boxes // 2, read=lambda: pixels)
+
+    detector, scene = learned([halved(draw_scene(k)) for k in range(6)]), halved(draw_scene(106))
+    assert detector.zoom > 1 and (scene.boxes[:, 2] - scene.boxes[:, 0]).min() < 14
+    assert (
+        jaccard(edges(scene.boxes), edges(detector(scene.read(), 0.5).corners)).max(1).min() > 0.6
+    )
