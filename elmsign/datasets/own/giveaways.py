@@ -171,7 +171,10 @@ def _counts(x: Array, rows: Array, distinct_rows: Callable[[], int], gaps: int) 
 
 
 def _input_spikes(columns: Sequence[Column], X: Array) -> dict[str, float]:
-    return _spikes((c.name, x) for c, x in zip(columns, X.T, strict=True) if c.words is None)
+    ends = np.array([np.fmin.reduce(X), np.fmax.reduce(X)])[:, None]
+    recurs = (((ends == X) & (ends != 0)).sum(axis=1) >= 3).any(axis=0)
+    some = np.flatnonzero(recurs).tolist()
+    return _spikes((columns[k].name, X[:, k]) for k in some if columns[k].words is None)
 
 
 def _spikes(columns: Iterable[tuple[str, Array]]) -> dict[str, float]:

@@ -31,9 +31,8 @@ def dates(words: Sequence[str]) -> list[Array]:
     readings = []
     # pandas would choose for each date alone, so the whole column's choice is spelled out.
     for day, month in [(1, 3)] * (day_first or not month_first) + [(3, 1)] * month_first:
-        spelled = [
-            _year_first(f, day, month) if f else w for f, w in zip(found, words, strict=True)
-        ]
+        each = zip(found, words, strict=True)
+        spelled = [_year_first(date, day, month) if date else word for date, word in each]
         # One format for all is a hundred times as fast as one for each.
         if np.isnat(times := _parsed(spelled, None))[[*map(bool, words)]].any():
             times = _parsed(spelled, "mixed")
