@@ -180,10 +180,10 @@ class Rows:
     def read(self, which: Array | slice = slice(None)) -> Array:
         return self.source[self.index[which]]
 
-    def answers(self) -> list[str]:
+    def answers(self, precision: type = np.float64) -> list[str]:
         """Each row's class or targets, as text that is the same in every file."""
         if self.targets is not None:
-            return list(map(repr, self.targets.tolist()))
+            return list(map(repr, self.targets.astype(precision).tolist()))
         return np.array([*self.schema.classes.names, ""], object)[self.labels].tolist()
 
     def take(self, which: Array | slice) -> Self:

@@ -38,16 +38,14 @@ def row_digests(rows: Rows) -> Array:
 
     def digests(part: slice) -> list[int]:
         values = rows.read(part)
-        return list(map(digest_of, values if values.ndim == 1 else _rounded(values)[:, order]))
+        if rows.schema.kind != "images":
+            # In float32, since copies are often saved so, or by a spreadsheet with fewer digits.
+            with np.errstate(over="ignore"):
+                values = np.nan_to_num(values.astype("<f4")[:, order] + np.float32(0), nan=np.inf)
+        return list(map(digest_of, values))
 
     parts = in_parallel(digests, len(rows), max(32, 2**17 // (rows.inputs or 2**17)))
     return np.array([digest for part in parts for digest in part], np.uint64)
-
-
-def _rounded(values: Array) -> Array:
-    """In float32, since copies are often saved so, or by a spreadsheet with fewer digits."""
-    with np.errstate(over="ignore"):
-        return np.nan_to_num(values.astype("<f4") + np.float32(0), nan=np.inf)
 
 
 def _text_digests(texts: Iterable[str]) -> Array:
@@ -63,8 +61,7 @@ def marks_of(rows: Rows, digests: Array) -> Array:
     marks = np.zeros((len(rows), 3), np.uint64)
     marks[:, INPUTS] = digests
     if rows.schema.kind == "table":
-        rounded = rows if rows.targets is None else replace(rows, targets=_rounded(rows.targets))
-        marks[:, ANSWERED] = digests ^ _text_digests(rounded.answers())
+        marks[:, ANSWERED] = digests ^ _text_digests(rows.answers(np.float32))
     if rows.group_names is not None:
         marks[:, GROUP] = _text_digests(rows.group_names.tolist())
     return marks

@@ -20,11 +20,13 @@ from elmsign.runs.record import SplitCheck
 from elmsign.task import RowTask, row_task
 
 FOLDS = 5
-FEWEST_ROWS, MOST_ROWS, MOST_PICTURES, MOST_VALUES = 30, 1000, 400, 2_000_000
+FEWEST_ROWS, MOST_ROWS, MOST_PICTURES, MOST_VALUES = 30, 800, 400, 2_000_000
 BLOCK = 25
 """A sample of a large data set takes this many neighbours, or rows of a group, at a time."""
-MOST_CLUES = 3
-GROWTH, LEAST_DROP, DEVIATIONS = 1.5, 0.01, 3.0
+MOST_CLUES, FEWEST_GROUPS = 3, 8
+LEAST_LIKENESS = 0.2
+"""The share of the other inputs' variance that a column must explain to pass for an id."""
+GROWTH, LEAST_DROP, DEVIATIONS = 1.5, 0.02, 3.0
 """How far the error must grow: as a factor, in the score, and in standard errors."""
 SIDE = 16
 
@@ -85,19 +87,15 @@ class _Checker:
         return np.array([self._thumbnails[number] for number in rows.index], float)
 
     def likeliest(self, clues: list[Clue]) -> list[Clue]:
-        """The dates first. Then the groups whose rows are most alike, in inputs and answers."""
-        dates = [clue for clue in clues if clue.key == "order_column"][: MOST_CLUES - 1]
-        groups = [clue for clue in clues if clue.key != "order_column"]
-        if len(dates) + len(groups) > MOST_CLUES:
+        """Orders and patterns first, and then the columns that most look like a subject's id."""
+        ids = [clue for clue in clues if clue.key == "group_column"]
+        others = [clue for clue in clues if clue.key != "group_column"]
+        if ids:
             rows = self._sample(np.arange(len(self.rows)))
-            X, T = _standard(self._values(rows)), self.task.encoded(rows)
-
-            def likeness(clue: Clue) -> float:
-                numbers = clue.of_rows[rows.index]
-                return _explained(_without(X, rows, clue.value), numbers) + _explained(T, numbers)
-
-            groups.sort(key=likeness, reverse=True)
-        return (dates + groups)[:MOST_CLUES]
+            X = _standard(self._values(rows))
+            alike = [_likeness(_without(X, rows, c.value), c.of_rows[rows.index]) for c in ids]
+            ids = [ids[k] for k in np.argsort(alike)[::-1] if alike[k] > LEAST_LIKENESS]
+        return (others[: MOST_CLUES - bool(ids)] + ids)[:MOST_CLUES]
 
     def by_clue(self, clue: Clue) -> SplitCheck | None:
         fix, values = shlex.quote(f"{clue.key}={clue.value}"), clue.of_rows[self.rows.index]
@@ -154,13 +152,18 @@ def _without(X: Array, rows: Rows, column: str) -> Array:
     return np.delete(X, own, axis=1)
 
 
-def _explained(X: Array, groups: Array) -> float:
-    """The share of the variance that lies between the groups, beyond chance."""
+def _likeness(X: Array, groups: Array) -> float:
+    """The share of the variance that lies between the groups, beyond chance.
+
+    It is 0 for a few large groups, which are kinds of row and not subjects.
+    """
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if not FEWEST_GROUPS <= len(sizes) < len(X) or sizes.max() > len(X) / 3 or not X.any():
+        return 0
     sums = np.zeros((len(sizes), X.shape[1]))
     np.add.at(sums, groups, X)
-    within = ((X - (sums / sizes[:, None])[groups]) ** 2).sum() / max(1, len(X) - len(sizes))
-    return 1 - within / (X.var(axis=0).sum() or 1) if len(X) > len(sizes) else 0
+    within = ((X - (sums / sizes[:, None])[groups]) ** 2).sum() / (len(X) - len(sizes))
+    return 1 - within / X.var(axis=0).sum()
 
 
 def _sorted_runs(runs: Array, columns: Array) -> Array:

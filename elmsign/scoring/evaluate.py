@@ -32,7 +32,8 @@ def evaluate(
     """Score a run on its test rows, or on `data`. The default run is the last from here.
 
     `data` is a data set's name, a path, a data frame or `(X, y)`. `robustness` is how many of the
-    pictures are scored under corruptions too.
+    pictures are scored under corruptions too. The result has `metrics`, which is the content of
+    metrics.json, its `folder`, and whether it `passed` the gates.
     """
     opened = runs.open_run(run, runs_dir)
     gates.check_task(task := task_named(opened.task))

@@ -58,6 +58,11 @@ class Baseline(Stored):
 
 @dataclass(frozen=True)
 class Gates:
+    """Limits for `evaluate`, named as the options of `elmsign eval`. Shares are fractions, as 0.91.
+
+    The result's `passed` says whether all of them hold.
+    """
+
     min_accuracy: float | None = None
     min_class_accuracy: float | None = None
     baseline: Path | None = None

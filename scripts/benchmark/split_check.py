@@ -2,7 +2,7 @@
 
     python scripts/benchmark/split_check.py [FOLDER]
 
-FOLDER is one that public_tables.py wrote.
+FOLDER is one that public_tables.py wrote. Times are the CPU's, over all threads.
 """
 
 import csv
@@ -28,8 +28,8 @@ generated = import_module("dependent_rows")
 
 
 def checked(keys: dict[str, Any]) -> tuple[list[SplitCheck], float]:
-    data, start = open_data(load_config(keys), Shelf(Path("data"))), time.perf_counter()
-    return check_split(data), time.perf_counter() - start
+    data, start = open_data(load_config(keys), Shelf(Path("data"))), time.process_time()
+    return check_split(data), time.process_time() - start
 
 
 def count(make: Callable[[np.random.Generator], dict[str, Any]], seeds: range) -> None:

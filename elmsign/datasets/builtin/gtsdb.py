@@ -61,7 +61,7 @@ def _unpacked(folder: str, scenes: list[str]) -> list[str] | None:
 
 
 _PUBLISHED = {
-    "the 2013 competition's best in each category": (1.0, 0.9991, 1.0),
+    "the 2013 competition's best in each category": (1.0, 1.0, 1.0),
     "its Viola-Jones baseline": (0.9081, 0.4626, 0.4487),
 }
 _URL = "https://sid.erda.dk/public/archives/ff17dc924eba88d5d01a807357d6614c"
