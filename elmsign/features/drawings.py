@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
+
+from elmsign.arrays import Picture
+from elmsign.features.crops import sign_box
 
 Random: TypeAlias = np.random.Generator
 Colour: TypeAlias = tuple[int, int, int]
@@ -86,6 +89,20 @@ def speed_limit(number: int, rng: Random) -> Image.Image:
     height = (0.37 if number < 100 else 0.34) * rng.uniform(0.88, 1.15)
     _write(sign, text, (width, height), BLACK, rng)
     return _finished(sign)
+
+
+def repainted(picture: Picture, sign: Image.Image, rng: Random) -> Picture:
+    """The picture with a drawn sign in place of its own, in the same light and a little soft."""
+    left, top, right, bottom = map(round, sign_box(picture))
+    inside = picture.pixels[top:bottom, left:right]
+    height, width = inside.shape[:2]
+    middle = inside[height // 4 : height - height // 4, width // 4 : width - width // 4]
+    dark, light = np.quantile(middle, [0.02, 0.9], axis=(0, 1))
+    soft = sign.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.3))).resize((width, height))
+    colours, cover = np.split(np.asarray(soft) / 255, [3], axis=2)
+    pixels = picture.pixels.copy()
+    pixels[top:bottom, left:right] = inside + cover * (dark + colours * (light - dark) - inside)
+    return Picture(pixels, picture.box)
 
 
 def _scribble(sign: Image.Image, ink: Colour, reach: float, down: float, rng: Random) -> None:
