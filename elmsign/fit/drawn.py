@@ -38,7 +38,7 @@ def with_drawings(rows: Rows, warps: Array, count: int, seed: int) -> tuple[Rows
     """
     found = map(_LIMIT.fullmatch, rows.schema.classes.names)
     limits = np.array([int(match[1]) if match else 0 for match in found])
-    signs = np.flatnonzero((limits[rows.labels] > 0) & ~warps.any(axis=1))
+    signs = np.flatnonzero(np.isin(rows.labels, np.flatnonzero(limits)) & ~warps.any(axis=1))
     if not len(signs):
         log.warning("No class here has a name such as 'speed limit 50', so nothing is drawn.")
         return rows, warps, np.arange(len(rows))
