@@ -16,7 +16,7 @@ _LIMIT = re.compile(r"speed[ _-]?limit[ _-]?(\d{1,3})", re.I)
 
 @dataclass(frozen=True)
 class Repainted:
-    """A Source whose row k is row `origins[k]` of another, showing `numbers[k]` unless that is 0."""
+    """A Source. Row k is row `origins[k]` of another, and shows `numbers[k]` unless that is 0."""
 
     source: Source
     origins: Array
