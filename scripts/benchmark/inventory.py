@@ -1,8 +1,9 @@
 """How many signs get exactly one row of the inventory, on drives generated from GTSDB's scenes.
 
-A drive zooms into a scene as a camera would that moves ahead at a steady speed, and shakes. The
-drives follow each other in one H.264 video of 30 frames a second, and `--every 6` makes that 5.
-The video and the boxes of each frame stay in --out, so a change to the tracker is tried at once.
+A drive zooms into a scene as a camera would that moves ahead at a steady speed, and shakes. Each
+is saved as H.264 at 30 frames a second, and searched. The tracker gets the drives one after the
+other, once with every frame and once with every sixth. The videos and their boxes stay in --out, so
+a change to the tracker is tried at once.
 """
 
 import argparse
@@ -26,7 +27,7 @@ from elmsign.runs.detect import Look, Search, open_detector
 from elmsign.runs.folder import open_run
 from elmsign.runs.inventory import Clip, Inventory, Sightings, survey
 
-RATE, FRAMES, LAST_ZOOM, SHAKE = 30, 36, 1.8, 3
+RATE, FRAMES, LAST_ZOOM, SHAKE = 30, 30, 1.7, 3
 SIZE = np.array([1224, 720])
 """Nine tenths of a scene."""
 
@@ -43,13 +44,21 @@ def windows(seed: int) -> Array:
     return np.hstack([starts, starts + whole * distance])
 
 
-def film(scenes: list[Scene], path: Path) -> None:
-    with writing(path, "generated from GTSDB") as add:
-        for k, scene in enumerate(scenes):
-            image = Image.fromarray(scene.read())
-            for step, window in enumerate(windows(k)):
-                view = image.resize(tuple(SIZE), Image.Resampling.BILINEAR, tuple(window))
-                add(view, (k * FRAMES + step) / RATE)
+def boxes_of(scene: Scene, seed: int, search: Search, kept: Path) -> list[Found]:
+    """For each frame of the scene's drive, which is filmed and searched unless they were `kept`."""
+    if not kept.exists():
+        image = Image.fromarray(scene.read())
+        with writing(video := kept.with_suffix(".mp4"), "generated from GTSDB") as add:
+            for step, window in enumerate(windows(seed)):
+                add(image.resize(tuple(SIZE), Image.Resampling.BILINEAR, tuple(window)), step / RATE)
+        lines = [
+            np.column_stack([np.full(len(f.labels), step), f.corners, f.labels, f.probabilities])
+            for step, f in enumerate(look.found for look in search.looks(video))
+        ]
+        np.save(kept, np.vstack(lines))
+    table = np.load(kept)
+    parts = (table[table[:, 0] == step] for step in range(FRAMES))
+    return [Found(a[:, 1:5].astype(int), a[:, 5].astype(int), a[:, 6]) for a in parts]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,29 +126,17 @@ def main() -> None:
     option = parser.add_argument
     option("run", type=Path, help="a run of the preset detector")
     option("--test", action="store_true", help="take the test scenes, not the training scenes")
-    option("--scenes", type=int, default=60, help="how many, evenly spaced among those with signs")
+    option("--scenes", type=int, default=40, help="how many, drawn from those with signs")
     option("--data-dir", type=Path, default=os.environ.get("ELMSIGN_DATA_DIR", "data"))
     option("--out", type=Path, default="runs/drives")
     o = parser.parse_args()
     gtsdb, run = open_scenes("gtsdb", o.data_dir), open_run(o.run)
     signed = [scene for scene in (gtsdb.test if o.test else gtsdb.train) if len(scene.labels)]
-    scenes = [signed[k] for k in np.unique(np.linspace(0, len(signed) - 1, o.scenes).astype(int))]
-    video = o.out / f"{'test' if o.test else 'train'}-{len(scenes)}.mp4"
-    if not video.exists():
-        film(scenes, video)
-    detector, kept = open_detector(run), video.with_suffix(f".{run.fingerprint[:8]}.npy")
-    if not kept.exists():
-        lines = [
-            (look.frame.number, *corners, label, probability)
-            for look in Search(detector).looks(video)
-            for corners, label, probability in zip(
-                look.found.corners, look.found.labels, look.found.probabilities, strict=True
-            )
-        ]
-        np.save(kept, np.array(lines))
-    table = np.load(kept)
-    parts = (table[table[:, 0] == number] for number in range(len(scenes) * FRAMES))
-    found = [Found(a[:, 1:5].astype(int), a[:, 5].astype(int), a[:, 6]) for a in parts]
+    scenes = [signed[k] for k in np.random.default_rng(0).permutation(len(signed))[: o.scenes]]
+    detector, found = open_detector(run), []
+    for k, scene in enumerate(scenes):
+        kept = o.out / run.fingerprint[:8] / f"{Path(scene.name).stem}.npy"
+        found += boxes_of(scene, k, Search(detector), kept)
     print("frames a second | signs | one row | none | several | rows of no sign | named right")
     for every in (1, 6):
         print(score(scenes, Replay(detector, every=every, found=found), o.out / "inventory"))
