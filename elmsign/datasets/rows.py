@@ -273,10 +273,12 @@ def origin_of(*origins: Origin) -> Origin:
     return min(origins, key=["synthetic", "unofficial", "own", "official"].index)
 
 
-def with_outside(note: str, backbone: str | None) -> str:
-    """A data set's note, and what else a model has learned from."""
-    outside = backbone and f"outside data: the pretrained {PureWindowsPath(backbone).name}"
-    return "; ".join(filter(None, [note, outside]))
+def with_outside(note: str, settings: Mapping[str, object]) -> str:
+    """A data set's note, and what else a model with these settings has learned from."""
+    network = PureWindowsPath(str(settings.get("backbone"))).name
+    sources = {"backbone": f"the pretrained {network}", "drawings": "typefaces"}
+    outside = " and ".join(source for key, source in sources.items() if settings.get(key))
+    return "; ".join(filter(None, [note, outside and f"outside data: {outside}"]))
 
 
 def marks(origin: str, note: str = "") -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from elmsign import files
+from elmsign.datasets.rows import with_outside
 from elmsign.errors import DataError, UsageError
 from elmsign.files import PARTIAL_SUFFIX, PathLike, read_json, reading, write_text
 from elmsign.model import Model
@@ -60,7 +61,8 @@ class Run:
     folder: Path
     task: str
     dataset: str
-    backbone: str | None
+    outside: str
+    """What the model has learned from besides its data set."""
     fingerprint: str
     """Of the model."""
     _content: object
@@ -130,7 +132,8 @@ def open_run(folder: PathLike | None = None, runs_dir: PathLike | None = None) -
         config, fingerprint = content["config"], content["model_fingerprint"]
         if (task := config.get("task", NAMES[0])) not in NAMES:
             raise ValueError(f"it names the task {task!r}")
-        return Run(path, task, str(config["dataset"]), config.get("backbone"), fingerprint, content)
+        outside = with_outside("", config)
+        return Run(path, task, str(config["dataset"]), outside, fingerprint, content)
 
 
 def _last_run() -> Path:

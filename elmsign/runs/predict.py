@@ -10,7 +10,7 @@ import numpy as np
 
 from elmsign.arrays import Array, Picture
 from elmsign.datasets.pictures import SUFFIXES, find_pictures, read_picture
-from elmsign.datasets.rows import marks, with_outside
+from elmsign.datasets.rows import marks
 from elmsign.errors import DataError, UsageError
 from elmsign.machine import in_parallel
 from elmsign.model import Model
@@ -47,7 +47,7 @@ class _Output:
 def predict(run: Run, paths: Sequence[Path], top: int) -> tuple[Sequence[str], Lines]:
     """The columns, and a line for each of a row's `top` classes or the reason why it has none."""
     output = _Output.of(model := run.model(), top)
-    mark = marks(model.origin, with_outside("", run.backbone))
+    mark = marks(model.origin, run.outside)
     log.info("Using %s, trained on %s%s.", run.folder, run.dataset, mark)
     if model.kind == "images":
         columns = *output.columns, *output.known

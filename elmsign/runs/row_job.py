@@ -45,7 +45,7 @@ class RowJob:
         facts = Facts(
             dataset=data.dataset.name,
             origin=data.origin,
-            note=with_outside(data.dataset.note, data.config.backbone),
+            note=with_outside(data.dataset.note, vars(data.config)),
             kind=schema.kind,
             task=data.config.task,
             classes=schema.classes.names,
@@ -170,7 +170,7 @@ def _order(data: Data) -> str:
 
 def _announcement(plan: Plan, data: Data) -> str:
     dataset, c = data.dataset, data.config
-    mark = marks(dataset.origin, with_outside(dataset.note, c.backbone))
+    mark = marks(dataset.origin, with_outside(dataset.note, vars(c)))
     jitter = f" and {c.augment:,} jittered ones" if c.augment else ""
     size = f"{len(c.banks)} ELMs of up to" if len(c.banks) > 1 else "with"
     return (

@@ -87,7 +87,7 @@ class ScoredByRow(RowTask):
             log.warning(
                 "%s is the run's training data, so the result is no test.", about["dataset"]
             )
-            about["note"] = with_outside("includes the training rows", run.config.backbone)
+            about["note"] = with_outside("includes the training rows", vars(run.config))
         about |= {
             "run": str(run.folder),
             "engine": run.record.engine,
@@ -117,7 +117,7 @@ class ScoredByRow(RowTask):
             "dataset": dataset.name,
             "scored_on": scored.on,
             "origin": origin_of(trained_on, dataset.origin),
-            "note": with_outside(dataset.note, config.backbone if config else None),
+            "note": with_outside(dataset.note, vars(config) if config else {}),
             "independent_rows": ungrouped and rows.schema.classes != GTSRB,
             "published": published.comparable(config) if whole_test else {},
             **fingerprints(rows)._asdict(),

@@ -116,7 +116,7 @@ def _about(data: Data, shelf: Shelf, suspicion: str) -> About:
         name=data.dataset.name,
         task=c.task,
         origin=data.origin,
-        marks=marks(data.origin, with_outside(data.dataset.note, c.backbone)),
+        marks=marks(data.origin, with_outside(data.dataset.note, vars(c))),
         seen_rows=data.seen.count(shelf.digests(rows)) or 0,
         fixed_test=bool(given) and not (c.fold or c.per_class),
         suspicion=suspicion,
