@@ -86,6 +86,8 @@ def class_weights(counts: Array, weighting: str) -> Array:
 
 @dataclass(frozen=True)
 class Method:
+    """An entry of `METHODS`: a penalty, and what it needs."""
+
     penalty: Callable[[Statistics, Parameters], Array | float]
     """P, (L, L), from the statistics."""
     keys: tuple[str, ...] = ("C",)
@@ -138,3 +140,4 @@ METHODS: dict[str, Method] = {
         needs_graph=True,
     ),
 }
+"""What `method` may name. Add a `Method` under a new name to use it in a config or a sweep."""

@@ -84,6 +84,16 @@ def _steps(name: str, value: float, direction: int) -> Iterator[float]:
     return (_decade(value * 10.0 ** (direction * k)) for k in range(1, MOST_DECADES + 1))
 
 
+def shortfall(Y: Array, T: Array) -> Array:
+    """Y − T, but an output beyond its column's highest or lowest target has reached that one.
+
+    With classes, an output past ±1 on the right side is as right as can be.
+    """
+    low, high = T.min(axis=0, initial=np.inf), T.max(axis=0, initial=-np.inf)
+    beyond = np.where(Y > T, T == high, T == low) & (low < high)
+    return np.where(beyond, 0, Y - T)
+
+
 def choose(
     start: Parameters,
     free: Sequence[str],
@@ -99,7 +109,7 @@ def choose(
 
     A direction is given up after `patience` steps without gain. Returns the best parameters and
     their `outputs`, (n, M), for the held-out rows with this y and these weights. Without
-    `by_errors`, squared error alone leads.
+    `by_errors`, the squared `shortfall` alone leads.
     """
     leader: dict[tuple[float, float], Array] = {}
 
@@ -110,7 +120,8 @@ def choose(
         except SingularError:
             return math.inf, math.inf
         error = goal.error(Y, y, weights)
-        squares = weights @ ((Y - goal.T(y, Y.shape[1])) ** 2).sum(axis=1)
+        T = goal.T(y, Y.shape[1])
+        squares = weights @ np.square(Y - T if by_errors else shortfall(Y, T)).sum(axis=1)
         # Rounded, so that noise in the last digits does not lead the walk along a plateau.
         loss = float(f"{(by_errors and error) or 0:.9g}"), float(f"{squares:.5g}")
         if free:

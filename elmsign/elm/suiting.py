@@ -16,6 +16,7 @@ from elmsign.elm.blend import Blend, Block, Boxes, Cones, Sigmoids, Warp
 from elmsign.elm.boxes import draw_boxes
 from elmsign.elm.hidden import DRAWS, Drawing
 from elmsign.elm.probes import Examples, Probe, Slopes, slopes_of
+from elmsign.elm.search import shortfall
 from elmsign.machine import in_parallel
 
 PROBED_NODES, PROBED_ROWS, SLOPED_ROWS = 600, 4000, 600
@@ -162,7 +163,7 @@ class Suiting:
             return np.concatenate([T[:0], *(p.outputs(ridge) for p in probes if len(p.held))])
 
         def error(step: int) -> float:
-            return float(np.sum(weights @ np.square(outputs(step) - T)))
+            return float(np.sum(weights @ np.square(shortfall(outputs(step), T))))
 
         for direction in (-1, 1):
             while (to := step + direction) in RIDGE_STEPS and error(to) < 0.999 * error(step):
@@ -181,7 +182,7 @@ class Suiting:
 def _shares(candidates: Sequence[Candidate], held: Examples) -> Array:
     """The mean of the candidates' outputs, with these weights, fits the held-out rows best."""
     T, root = held.T, held.weights**0.5
-    errors = np.array([(root[:, None] * (c.outputs - T)).ravel() for c in candidates])
+    errors = np.array([(root[:, None] * shortfall(c.outputs, T)).ravel() for c in candidates])
     products, count = errors @ errors.T, len(candidates)
     unit = products.diagonal().min() / max(len(T), 1) or 1
     # Least wᵀAw for shares that sum to 1 is, but for its size, least wᵀAw − 2 Σw for any w ≥ 0.

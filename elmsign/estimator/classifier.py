@@ -103,6 +103,7 @@ class ELMClassifier(ClassifierMixin, Learner):
         return (Y[:, 1] - Y[:, 0]) / 2 if Y.shape[1] == 2 and self._marks is None else Y
 
     def predict(self, X: Any) -> Array:
+        """The class with the largest output, or 0s and 1s for several labels a row."""
         Y = self._scores(X)
         return self.classes_[Y.argmax(axis=1)] if self._marks is None else self._marks[1 * (Y > 0)]
 

@@ -78,6 +78,7 @@ class ELMTransformer(_Transformer):
         return self
 
     def transform(self, X: Any) -> Array:
+        """H: the hidden layer's outputs, one column a node."""
         check_is_fitted(self, "layer_")
         return self._hidden(*self._read(X, False))
 
@@ -117,6 +118,7 @@ class ELMEmbedding(_Transformer):
     graph_power: int = 1
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the coordinates from the rows' neighbours. `y` is ignored."""
         X = self._checked(X, ensure_min_samples=2)
         check_scalar(self.graph_weight, "graph_weight", (int, float, np.number))
         c = self._settings(method="semi-supervised")
@@ -131,6 +133,7 @@ class ELMEmbedding(_Transformer):
         return self
 
     def transform(self, X: Any) -> Array:
+        """The rows' coordinates, (n, n_components)."""
         check_is_fitted(self, "components_")
         X = self._checked(X, reset=False)
         return self._hidden(Dense(X), X.shape[0], self.components_.T)
