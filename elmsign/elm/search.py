@@ -90,7 +90,7 @@ def shortfall(Y: Array, T: Array) -> Array:
     With classes, an output past ±1 on the right side is as right as can be.
     """
     low, high = T.min(axis=0, initial=np.inf), T.max(axis=0, initial=-np.inf)
-    beyond = np.where(Y > T, T == high, T == low) & (low < high)
+    beyond = np.where(Y > T, high == T, low == T) & (low < high)
     return np.where(beyond, 0, Y - T)
 
 

@@ -138,7 +138,7 @@ def speed(o: Options) -> None:
         row(f"{count:,}", f"{record['fit_seconds']:.2f}", round(record["peak_memory_mib"]))
 
 
-def _grid(o: Options) -> Iterator[dict[str, Any]]:
+def _grid(o: Options, others: bool) -> Iterator[dict[str, Any]]:
     with (o.tables / "index.csv").open() as index:
         tables = [table for table in csv.DictReader(index) if table["half"] == o.half]
     for table in tables:
@@ -151,19 +151,27 @@ def _grid(o: Options) -> Iterator[dict[str, Any]]:
             {"nodes": [25, 50, 100, 200, 400, 800]},
             cv=ShuffleSplit(1, test_size=0.2, random_state=0),
         )
-        rivals = ["boosting", "svm", "forest", ("hpelm", hpelm), ("xRFM", Xrfm())]
-        yield data | {"method": "elm", "activation": ["auto", "sigmoid"]}
-        yield data | {"method": rivals}
+        if others:
+            yield data | {"method": ["svm", "forest", ("hpelm", hpelm), ("xRFM", Xrfm())]}
+        else:
+            yield data | {"method": "elm", "activation": ["auto", "sigmoid"]}
+            yield data | {"method": "boosting"}
+
+
+def _fits(o: Options) -> Iterator[dict[str, str]]:
+    """From two sweeps with the same splits, so that a new layer need not refit every rival."""
+    for others, name in (False, "ours"), (True, "others"):
+        folder = elmsign.sweep(grid=list(_grid(o, others)), repeats=o.repeats, out=o.out / name)
+        with (folder / "results.csv").open(encoding="utf-8") as results:
+            yield from csv.DictReader(results)
 
 
 def public(o: Options) -> None:
     np.random.seed(0)  # which hpelm draws from
-    folder = elmsign.sweep(grid=list(_grid(o)), repeats=o.repeats, out=o.out)
     scores = defaultdict[str, dict[str, list[float]]](lambda: defaultdict(list))
-    with (folder / "results.csv").open(encoding="utf-8") as results:
-        for fit in csv.DictReader(results):
-            method = fit["activation"] if fit["method"] == "elm" else fit["method"]
-            scores[Path(fit["dataset"]).stem][method] += [float(fit["accuracy"] or fit["r2"])]
+    for fit in _fits(o):
+        method = fit["activation"] if fit["method"] == "elm" else fit["method"]
+        scores[Path(fit["dataset"]).stem][method] += [float(fit["accuracy"] or fit["r2"])]
     methods = list(next(iter(scores.values())))
     means = np.array([[np.mean(table[m]) for m in methods] for table in scores.values()])
     row("accuracy or R²", *methods, head=True)
@@ -187,7 +195,7 @@ def main() -> None:
     parser.add_argument("--half", choices=["design", "report"], default="report")
     parser.add_argument("--most-rows", type=int, default=10**9, help="to train on, of each table")
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--out", help="the sweep's folder")
+    parser.add_argument("--out", type=Path, default=Path("runs/tables"), help="for the sweeps")
     options = parser.parse_args()
     options.data_dir = data_folder(options.data_dir).resolve()
     print(f"{cpu_name()}, threads: {threads()}")
