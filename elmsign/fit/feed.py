@@ -16,6 +16,8 @@ from elmsign.elm.methods import class_weights
 from elmsign.elm.readout import Readout
 from elmsign.engines.integer_products import TOP
 from elmsign.features import plan_jitter
+from elmsign.features.jitter import no_warps
+from elmsign.fit.drawn import with_drawings
 from elmsign.fit.plan import CHUNK_ROWS, FEW_ROWS, FOLDS, Plan
 from elmsign.fit.settings import Settings
 from elmsign.machine import in_parallel
@@ -183,6 +185,10 @@ def make_feed(
         which = np.concatenate([np.arange(len(rows)), sources])
         warps = np.concatenate([np.zeros((len(rows), jitter.shape[1]), jitter.dtype), jitter])
         rows = replace(rows.take(which), labels=np.concatenate([rows.labels, labels]))
+        folds = folds[which]
+    if c.drawings:
+        given = no_warps(len(rows)) if warps is None else warps
+        rows, warps, which = with_drawings(rows, given, c.drawings, seed)
         folds = folds[which]
     weights = rows.weights
     if c.weighted:

@@ -221,7 +221,7 @@ def plan_fit(
     kind = rows.schema.kind
     c = rules.for_rows(settings, rows)
     rows = usable(rows, c)
-    N = len(with_labels(rows)) + c.augment
+    N = len(with_labels(rows)) + c.augment + c.drawings
     D = rows.inputs or _picture_width(c, earlier)
     top = c.layers[-1] if c.layers else D
     L = N if c.nodes.kernel else top if c.nodes.direct or c.hidden == "input" else c.hidden

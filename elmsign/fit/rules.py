@@ -181,7 +181,7 @@ def for_kind(c: S, kind: Kind, name: str = "X", regression: bool = False) -> S:
     if c.features and c.features not in offered:
         fix = f"Use {' or '.join(map(str, offered))}" if offered[0] else "Remove `features`"
         raise UsageError(f"{name} does not offer `features: {c.features}`. {fix}.")
-    for key in ("augment", "views"):
+    for key in ("augment", "drawings", "views"):
         if kind != "images" and getattr(c, key) != getattr(PLAIN, key):
             raise UsageError(
                 f"`{key}` needs images, and {name} holds vectors. "

@@ -104,6 +104,7 @@ class Settings(_Tunables):
     banks: Annotated[tuple[str, ...], BeforeValidator(_banks)] = key((DEFAULT_BANK,), "a list")
     backbone: Annotated[str | None, OPTIONAL] = key(None, "an .onnx file, or timm/NAME")
     augment: Annotated[int, Field(ge=0, le=10**7), WORD] = key(0, "a count up to 10,000,000")
+    drawings: Annotated[int, Field(ge=0, le=10**7), WORD] = key(0, "a count up to 10,000,000")
     mirror: bool = key(False, "true or false")
     views: Annotated[int, Field(ge=1, le=MAX_VIEWS)] = key(1, f"a count from 1 to {MAX_VIEWS}")
     scale: Annotated[
