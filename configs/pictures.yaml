@@ -1,3 +1,4 @@
-# Three ELMs that see the whole picture, in colour: for anything but cropped signs. Set `dataset`.
+# Two ELMs that see the whole picture, in colour: for anything but cropped signs. Set `dataset`.
 features: fields
-banks: [patches, parts, broad]
+banks: [patches, parts]
+precision: auto

@@ -7,6 +7,7 @@ from elmsign.features.extractor import (
     feature_width,
     fit_extractor,
     load_extractor,
+    sees_whole,
 )
 from elmsign.features.jitter import MAX_VIEWS, plan_jitter, view_warps
 
@@ -20,5 +21,6 @@ __all__ = [
     "fit_extractor",
     "load_extractor",
     "plan_jitter",
+    "sees_whole",
     "view_warps",
 ]

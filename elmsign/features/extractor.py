@@ -145,6 +145,10 @@ def feature_width(features: str, bank: str) -> int:
     return 3 * PIXELS_SIDE**2 if features == "pixels" else HOGS[features].width
 
 
+def sees_whole(bank: str) -> bool:
+    return _joined(bank)[0].whole
+
+
 def fit_extractor(
     features: str, bank: str, pictures: Array, seed: int, regress: Regress
 ) -> Extractor:
