@@ -4,9 +4,11 @@ It learns by ridge regression on training pictures that were moved by known amou
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from elmsign.arrays import Array, Arrays
 from elmsign.features.banks import Bank, FittedBank, load_bank
@@ -19,6 +21,11 @@ BANK = Bank((Fields(patch=5, filters=48, grid=5, threshold=0.6),), side=24, zoom
 MARGIN = 0.1
 REACH = {Warp.SHIFT_X: 0.2, Warp.SHIFT_Y: 0.2, Warp.SCALE: 0.28}
 COPIES, RIDGE = 6, 10
+BOX, CELL = 20, 4
+"""The pixels of the bank's view that a sign's box spans, and that each cell of its grid does."""
+SCANNED = 6
+"""`scan` reads this many windows each way at once. They lie one cell apart."""
+TILE = BANK.side + (SCANNED - 1) * CELL
 
 Regress = Callable[[Array, Array, float], tuple[Array, Array]]
 """The fit, which lies above this package: from H, T and a ridge to β and a free bias."""
@@ -35,6 +42,25 @@ class Aligner:
         crops = crop_signs(pictures, no_warps(len(pictures)), self.fields.bank.side, MARGIN)
         # One product a row, so that its rounding does not depend on the batch.
         return -((self.fields(crops)[:, None] @ self.beta[:-1])[:, 0] + self.beta[-1])
+
+    def scan(self, tiles: Array) -> Array:
+        """(n, SCANNED, SCANNED, 3): the shifts and the scale for the windows in crops of side TILE.
+
+        Overlapping windows share their cells, which makes each about a tenth of the work.
+        """
+        (layer,) = self.fields.bank.layers
+        side = layer.grid + SCANNED - 1
+        cells = self._widened(tiles).reshape(len(tiles), side, side, layer.filters)
+        windows = sliding_window_view(cells, (layer.grid, layer.grid, layer.filters), (1, 2, 3))
+        beta = self.beta[:, list(REACH)]
+        moves = windows.reshape(-1, len(beta) - 1) @ beta[:-1] + beta[-1]
+        return -moves.reshape(len(tiles), SCANNED, SCANNED, len(REACH))
+
+    @cached_property
+    def _widened(self) -> FittedBank:
+        (layer,) = self.fields.bank.layers
+        wide = replace(layer, grid=layer.grid + SCANNED - 1)
+        return replace(self.fields, bank=replace(self.fields.bank, layers=(wide,), side=TILE))
 
     def arrays(self) -> dict[str, Array]:
         return {**self.fields.arrays("aligner"), "aligner_beta": self.beta}

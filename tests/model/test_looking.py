@@ -11,6 +11,7 @@ from tables import record, sets
 
 import elmsign
 from elmsign.arrays import Picture
+from elmsign.features.alignment import BOX, CELL, REACH, SCANNED, TILE
 from elmsign.model.looking import Bars
 
 MARKS = {
@@ -73,10 +74,31 @@ def test_a_sign_is_found_anywhere_in_a_loose_oblong_frame(run):
     assert model.known([photo(name, rng) for name in KNOWN * 10]).mean() >= 0.9
 
 
+@pytest.mark.parametrize("upright", [False, True])
+def test_a_sign_is_found_anywhere_in_a_frame_of_six_to_one(run, upright):
+    rng, model, labels = np.random.default_rng(4), elmsign.load(run), np.arange(12) % 4
+    margins = [(before, 0.5, 11 - before, 0.5) for before in np.linspace(0.2, 10.8, len(labels))]
+    photos = [
+        photo(KNOWN[label], rng, np.roll(around, upright))
+        for label, around in zip(labels, margins, strict=True)
+    ]
+    assert np.sum(model.predict(photos) == labels) >= 11
+
+
+def test_scanning_a_tile_is_near_to_aligning_each_of_its_windows(run):
+    aligner = elmsign.load(run).members[0].encoder.extractor.aligner
+    image = Image.fromarray(photo("cross", np.random.default_rng(5), (0.6,) * 4))
+    pixels, corners = np.asarray(image.resize((TILE, TILE))), 2 + CELL * np.arange(SCANNED)
+    boxes = [(x, y, x + BOX - 1, y + BOX - 1) for y in corners for x in corners]
+    expected = aligner(np.array([Picture(pixels, box) for box in boxes]))[:, list(REACH)]
+    found = aligner.scan(pixels.transpose(2, 0, 1)[None].astype(np.float32)).reshape(-1, 3)
+    assert abs(found - expected).mean() < 0.25 * expected.std()
+
+
 def test_blanks_noise_and_backgrounds_are_not_known(run, cli):
     rng = np.random.default_rng(2)
     others = [np.full((side, side + 3, 3), shade, np.uint8) for side, shade in [(1, 0), (60, 255)]]
-    others += [rng.integers(256, size=(side, 70, 3), dtype=np.uint8) for side in (2, 70, 900)]
+    others += [rng.integers(256, size=(side, 70, 3), dtype=np.uint8) for side in (2, 70, 900, 9000)]
     others += [np.asarray(background(rng, 90, 70)) for _ in range(15)]
     assert not elmsign.load(run).known(others).any()
     for name, pixels in ("blank", others[1]), ("sign", photo("bar", rng)):
