@@ -28,6 +28,8 @@ ALIKE = 0.75
 LEADING, CANDIDATES = 9, 3
 """The places that the aligner reads once more, and the crowds of them that are kept. That is in a
 square picture: an oblong one has more places that resemble a sign."""
+LEAST_SHARE = 0.4
+"""Of the largest crowd's votes. A smaller crowd has seldom found a sign."""
 
 
 @dataclass(frozen=True)
@@ -111,9 +113,12 @@ def _alike(windows: Array) -> Array:
 
 def _merged(windows: Array, votes: Array, most: int) -> Array:
     """One window for each of the largest crowds of them."""
-    alike, left, places = _alike(windows), votes.copy(), list[Array]()
+    alike, left, places, least = _alike(windows), votes.copy(), list[Array](), 0.0
     while len(places) < most and left.any():
         crowd = left * alike[np.argmax((alike @ left) * (left > 0))]
+        least = least or LEAST_SHARE * crowd.sum()
+        if crowd.sum() < least:
+            break
         places.append(crowd @ windows / crowd.sum())
         left -= crowd
     return np.array(places)
