@@ -112,9 +112,10 @@ def reading(path: Path, fix: str) -> Iterator[None]:
         raise
     except FileNotFoundError:
         raise DataError(f"{path} is missing. {fix}") from None
-    except IsADirectoryError:
-        raise DataError(f"{path} is a folder. Name a file.") from None
-    except PermissionError:
+    except (IsADirectoryError, PermissionError) as error:
+        # Windows denies permission to open a folder as a file.
+        if isinstance(error, IsADirectoryError) or (os.name == "nt" and path.is_dir()):
+            raise DataError(f"{path} is a folder. Name a file.") from None
         raise DataError(f"{path} may not be read. Check its permissions.") from None
     except Exception as error:  # zlib, zipfile, json and numpy share no narrower base class
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]

@@ -147,13 +147,13 @@ def free_memory() -> int:
 
 def peak_memory_mib() -> float:
     """The most resident memory that this process has held."""
-    # On Linux, ru_maxrss starts at the size of the parent process.
-    if kib := _linux_value("/proc/self/status", r"^VmHWM:\s*(\d+)"):
-        return int(kib) / 1024
     if sys.platform == "win32":
         import psutil
 
         return psutil.Process().memory_info().peak_wset / MIB
+    # On Linux, ru_maxrss starts at the size of the parent process.
+    if kib := _linux_value("/proc/self/status", r"^VmHWM:\s*(\d+)"):
+        return int(kib) / 1024
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / MIB

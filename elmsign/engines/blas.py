@@ -1,5 +1,7 @@
 """The float engine: streamed `syrk` in float32 or float64."""
 
+from abc import abstractmethod
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -31,6 +33,28 @@ class FloatSums(Sums):
         shares = labels.T if labels.ndim == 2 else labels == np.arange(len(self.counts))[:, None]
         return shares * (1.0 if weights is None else weights)
 
+    @abstractmethod
+    def _add_square(self, H: Array) -> None:
+        """Add HᵀH to the scatter."""
+
+    @abstractmethod
+    def _triangle(self) -> Array:
+        """The scatter's lower triangle, row by row."""
+
+    @abstractmethod
+    def _add_triangle(self, triangle: Array) -> None: ...
+
+    def state(self) -> dict[str, Array]:
+        counts, class_sums = self.counts.copy(), self.class_sums.copy()
+        return {"counts": counts, "class_sums": class_sums, "scatter": self._triangle()}
+
+    def merge(self, state: Arrays) -> None:
+        self._add_triangle(state["scatter"])
+        if weight := state["counts"].sum():
+            self._add_square(self.gap(state["class_sums"].sum(axis=0) / weight, weight)[None])
+        self.counts += state["counts"]
+        self.class_sums += state["class_sums"]
+
 
 class BlasSums(FloatSums):
     """Keeps the scatter in the upper triangle of one matrix, and lends out the lower one."""
@@ -57,30 +81,19 @@ class BlasSums(FloatSums):
 
     def _add_square(self, H: Array) -> None:
         np.fill_diagonal(self.matrix, self.diagonal)
-        add_square(self.matrix, np.asfortranarray(H.T))
+        add_square(self.matrix, np.asfortranarray(H.T, self.matrix.dtype))
         self.diagonal = self.matrix.diagonal().copy()
 
     def scatter(self) -> Array:
         np.fill_diagonal(self.matrix, self.diagonal)
         return mirror(self.matrix)
 
-    def state(self) -> dict[str, Array]:
+    def _triangle(self) -> Array:
         np.fill_diagonal(self.matrix, self.diagonal)
-        triangle = np.concatenate([column[: j + 1] for j, column in enumerate(self.matrix.T)])
-        return {
-            "counts": self.counts.copy(),
-            "class_sums": self.class_sums.copy(),
-            "scatter": triangle,
-        }
+        return np.concatenate([column[: j + 1] for j, column in enumerate(self.matrix.T)])
 
-    def merge(self, state: Arrays) -> None:
+    def _add_triangle(self, triangle: Array) -> None:
         np.fill_diagonal(self.matrix, self.diagonal)
-        triangle, weight = state["scatter"], state["counts"].sum()
         for j, column in enumerate(self.matrix.T):
             column[: j + 1] += triangle[j * (j + 1) // 2 : (j + 1) * (j + 2) // 2]
         self.diagonal = self.matrix.diagonal().copy()
-        if weight:
-            gap = self.gap(state["class_sums"].sum(axis=0) / weight, weight)
-            self._add_square(gap[None].astype(self.matrix.dtype))
-        self.counts += state["counts"]
-        self.class_sums += state["class_sums"]

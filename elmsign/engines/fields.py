@@ -45,10 +45,8 @@ class Matrix(Structure):
         columns = _padded(np.rint(matrix / unit)).T
         pairs = _padded(columns.reshape(len(columns), runs, -1), 2)
         panels = pairs.reshape(len(columns) // PANEL, PANEL, -1, 2).swapaxes(1, 2)
-        # A vector that straddles two cache lines is slower to load.
-        room = np.empty(panels.size + 32, np.int16)
-        self.held = room[-room.ctypes.data % 64 // 2 :][: panels.size]
-        self.held[:] = panels.ravel()
+        self.held = native.aligned(panels.shape, np.int16)
+        self.held[:] = panels
         super().__init__(_at(self.held), len(columns), unit)
 
 

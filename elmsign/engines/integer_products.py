@@ -76,7 +76,7 @@ class KernelProducts:
     item_bytes = 1
 
     def empty(self, depth: int, width: int, *, right: bool) -> Array:
-        return aligned(width + -width % STRIP, (depth + -depth % 32) // 4 + 1)
+        return native.aligned((width + -width % STRIP, (depth + -depth % 32) // 4 + 1), np.int32)
 
     def pack(self, levels: Array, out: Array, *, right: bool) -> None:
         self.call("pack", levels, row_stride(levels), *levels.shape, out, *out.shape, right)
@@ -95,12 +95,6 @@ class KernelProducts:
 Products = BlasProducts | KernelProducts
 
 
-def aligned(rows: int, words: int) -> Array:
-    """An empty int32 matrix that begins on a cache line."""
-    room = np.empty(rows * words + 15, np.int32)
-    return room[-room.ctypes.data % 64 // 4 :][: rows * words].reshape(rows, words)
-
-
 def row_stride(matrix: Array) -> int:
     """The items from one row to the next."""
     assert matrix.shape[1] == 1 or matrix.strides[1] == matrix.itemsize
@@ -114,11 +108,9 @@ def packed(products: Products, levels: Array, *, right: bool) -> Array:
     return operand
 
 
-def on_path(path: str) -> Products:
+def chosen() -> Products:
+    path = native.chosen()
+    # Only AMD's cores add on two more pipes while they multiply: see kernels/tiles_vnni.c.
     if path == "vnni" and native.call("is_amd"):
         return KernelProducts(path, "winograd")
     return BlasProducts() if path == "blas" else KernelProducts(path, path)
-
-
-def chosen() -> Products:
-    return on_path(native.chosen())

@@ -1,6 +1,7 @@
 """The library built from kernels/*.c, and its paths: the instruction sets that it has code for."""
 
 import ctypes
+import math
 import os
 import sys
 from functools import cache
@@ -52,7 +53,7 @@ def slow_path_notice() -> str | None:
     if len(available()) > 1:
         cause = "ELMSIGN_KERNEL is 'blas'. Unset it for several times the speed."
     elif library():
-        cause = "its C kernels need a CPU with AVX2, or an Arm CPU with the dot product."
+        cause = "its C kernels need a CPU with AVX2 or Arm's dot product, and a compiler for it."
     else:
         cause = (
             "its C kernels were not built, or do not load. For several times the speed, install "
@@ -69,6 +70,13 @@ def call(function: str, *values: Array | int) -> int:
             for v in values
         )
     )
+
+
+def aligned(shape: tuple[int, ...], dtype: type) -> Array:
+    """An empty array that begins on a cache line, since a vector that straddles two is slower."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + 63, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 def address(name: str) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from elmsign.arrays import Array, Arrays
+from elmsign.arrays import Array
 from elmsign.engines.base import Layer
 from elmsign.engines.blas import FloatSums
 from elmsign.errors import DataError, UsageError
@@ -89,7 +89,9 @@ class TorchSums(FloatSums):
         self.counts += counts
         self._add_square(H.mul_(a.sqrt()[:, None]))
 
+    @_on_device()
     def _add_square(self, H: Any) -> None:
+        H = H if torch.is_tensor(H) else self._send(H)
         # PyTorch has no syrk. Bands of the lower triangle save most of the other half's work.
         for start in range(0, len(self.matrix), BLOCK):
             stop = start + BLOCK
@@ -99,27 +101,15 @@ class TorchSums(FloatSums):
     def scatter(self) -> Array:
         return self.matrix.T.clone(memory_format=torch.contiguous_format).cpu().numpy().T
 
-    def _triangle(self) -> Any:
-        return torch.ones_like(self.matrix, dtype=torch.bool).tril_().cpu().numpy()
+    @_on_device()
+    def _triangle(self) -> Array:
+        return self.matrix.cpu().numpy()[np.tri(len(self.matrix), dtype=bool)]
 
     @_on_device()
-    def state(self) -> dict[str, Array]:
-        return {
-            "counts": self.counts.copy(),
-            "class_sums": self.class_sums.copy(),
-            "scatter": self.matrix.cpu().numpy()[self._triangle()],
-        }
-
-    @_on_device()
-    def merge(self, state: Arrays) -> None:
-        other = np.zeros(self.matrix.shape, state["scatter"].dtype)
-        other[self._triangle()] = state["scatter"]
+    def _add_triangle(self, triangle: Array) -> None:
+        other = np.zeros(self.matrix.shape, triangle.dtype)
+        other[np.tri(len(other), dtype=bool)] = triangle
         self.matrix += self._send(other)
-        if weight := state["counts"].sum():
-            gap = self.gap(state["class_sums"].sum(axis=0) / weight, weight)
-            self._add_square(self._send(gap[None]))
-        self.counts += state["counts"]
-        self.class_sums += state["class_sums"]
 
     def mean_diagonal(self) -> float:
         return float(self.matrix.diagonal().mean())

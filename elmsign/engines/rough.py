@@ -16,7 +16,8 @@ from scipy.linalg.lapack import strtri
 from elmsign.arrays import Array
 from elmsign.engines.cholesky import Cholesky, factor, substitute
 from elmsign.engines.inplace import call
-from elmsign.engines.integer_products import STRIP, KernelProducts, Products, aligned, row_stride
+from elmsign.engines.integer_products import STRIP, KernelProducts, Products, row_stride
+from elmsign.engines.native import aligned
 from elmsign.machine import in_parallel, threads
 
 WIDE = 2048
@@ -74,7 +75,7 @@ class RoughCholesky(Cholesky):
         in_parallel(subtract, len(M), max(len(M) // threads() + 1, STRIP))
 
     def working_copy(self, B: Array, dtype: DTypeLike) -> Array:
-        X = aligned(len(B), B.shape[1] + -B.shape[1] % 48).view(dtype)
+        X = aligned((len(B), B.shape[1] + -B.shape[1] % 48), np.float32)
         X[:, : B.shape[1]], X[:, B.shape[1] :] = B, 0
         return X
 
@@ -112,9 +113,8 @@ class Factored:
             if k == len(self._steps):
                 self._step()
             T[:, k, : k + 1] = T[:, : k + 1, k] = self._steps[k][2]
-            shares = np.linalg.inv(np.eye(k + 1) + (ridge - self.ridge) * T[:, : k + 1, : k + 1])[
-                :, 0
-            ]
+            shifted = np.eye(k + 1) + (ridge - self.ridge) * T[:, : k + 1, : k + 1]
+            shares = np.linalg.inv(shifted)[:, 0]
             explained = np.vecdot(T[:, 0, : k + 1], shares)
             if np.all(abs(explained - before) <= SETTLED * explained):
                 break

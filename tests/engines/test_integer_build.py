@@ -1,5 +1,6 @@
-"""The C kernels' builds: with sanitizers, for Arm, and not at all."""
+"""The C kernels' builds: with sanitizers, for Arm, in part, and not at all."""
 
+import ctypes
 import os
 import shutil
 import subprocess
@@ -16,7 +17,7 @@ KERNELS = Path("elmsign/engines/kernels")
 SOURCES = [
     ROOT / KERNELS / "paths.c",
     ROOT / KERNELS / "products.c",
-    *(ROOT / KERNELS).glob("tiles_*.c"),
+    *(ROOT / KERNELS / f"tiles_{path}.c" for path in {*native.available()[1:], "neon"}),
 ]
 FLAGS = ["-Wall", "-Wextra", "-Werror", "-ffp-contract=off"]
 SANITIZED = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -67,12 +68,49 @@ def test_neon_under_qemu(flags, tmp_path):
     assert run("qemu-aarch64", "-cpu", "cortex-a53", program, env=env) == "no dot product"
 
 
-def test_building_needs_no_compiler(tmp_path):
-    shutil.copytree(ROOT / KERNELS, tmp_path / KERNELS)
+@pytest.fixture
+def project(tmp_path):
+    """setup.py, with tiles that take no time to compile in place of the kernels."""
+    (folder := tmp_path / KERNELS).mkdir(parents=True)
     shutil.copy(ROOT / "setup.py", tmp_path)
-    no_compiler = os.environ | {"CC": str(tmp_path / "no-compiler")}
-    run(sys.executable, "setup.py", "build_ext", "--inplace", cwd=tmp_path, env=no_compiler)
-    assert not list(tmp_path.rglob("_kernels*"))
+    for file in (ROOT / KERNELS).glob("paths.*"):
+        shutil.copy(file, folder)
+    for path in "avx2", "vnni":
+        (folder / f"tiles_{path}.c").write_text(f"int elmsign_tiles_{path} = 1;")
+    return tmp_path
+
+
+@needs_gcc_and_avx2
+def test_a_path_that_the_compiler_refuses_is_the_only_one_lost(project, monkeypatch):
+    (project / KERNELS / "fields_vnni.c").write_text('__asm__("no_such_instruction");')
+    run(sys.executable, "setup.py", "build_ext", "--inplace", cwd=project)
+    built = ctypes.CDLL(str(project / KERNELS.parent / native.LIBRARY.name))
+    monkeypatch.setattr(native, "library", lambda: built)
+    assert not hasattr(built, "elmsign_tiles_vnni")
+    assert native.available.__wrapped__() == ["blas", "avx2"]
+
+
+@needs_gcc_and_avx2
+@pytest.mark.parametrize(
+    ("variables", "fetched"),
+    [
+        ({"CC": "gcc"}, False),
+        ({"CC": "no-compiler"}, True),
+        ({"CC": "no-compiler", "ELMSIGN_PLATFORM": "none"}, False),
+        ({"ELMSIGN_PLATFORM": "win_amd64"}, True),
+    ],
+)
+def test_zig_is_fetched_only_where_it_is_needed(project, variables, fetched):
+    ask = "from setuptools.build_meta import *; print(get_requires_for_build_wheel())"
+    needs = run(sys.executable, "-c", ask, cwd=project, env=os.environ | variables)
+    assert ("ziglang" in needs.splitlines()[-1]) == fetched
+
+
+@needs_gcc_and_avx2
+def test_the_cpu_is_read_as_linux_reads_it():
+    flags, bits = set(Path("/proc/cpuinfo").read_text().split()), native.call("paths")
+    needs = {"avx2": "fma", "avx512": "avx512bw", "avxvnni": "avx_vnni", "vnni": "avx512_vnni"}
+    assert {p: bool(bits & native.PATHS[p]) for p in needs} == {p: needs[p] in flags for p in needs}
 
 
 def test_a_library_that_cannot_load_leaves_blas(tmp_path):
@@ -90,8 +128,22 @@ print(available(), model.predict([[1]]))
 
 
 def test_train_says_once_that_it_is_on_the_slow_path(cli, monkeypatch):
-    if native.library():
-        assert "slow path" not in cli("train", "--config", "demo").err
-    monkeypatch.setattr(native, "library", lambda: None)
     monkeypatch.setattr(native, "available", lambda: ["blas"])
     assert cli("train", "--config", "demo", "--set", "precision=int8").err.count("slow path") == 1
+
+
+@pytest.mark.parametrize(
+    ("loads", "paths", "forced", "cause"),
+    [
+        (False, ["blas"], "", "were not built"),
+        (True, ["blas"], "", "need a CPU with AVX2"),
+        (True, ["blas", "avx2"], "blas", "ELMSIGN_KERNEL"),
+        (True, ["blas", "avx2"], "", None),
+    ],
+)
+def test_the_notice_names_its_cause(loads, paths, forced, cause, monkeypatch):
+    monkeypatch.setattr(native, "library", lambda: loads)
+    monkeypatch.setattr(native, "available", lambda: paths)
+    monkeypatch.setenv("ELMSIGN_KERNEL", forced)
+    notice = native.slow_path_notice()
+    assert cause in notice if cause else notice is None
