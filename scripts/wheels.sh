@@ -16,12 +16,13 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 "${PYTHON:-python3}" -m venv "$scratch/venv"
 python=$scratch/venv/bin/python
-"$python" -m pip install --quiet build
+"$python" -m pip install --quiet --no-compile build "setuptools>=77" \
+  "$(grep -o 'ziglang==[0-9.]*' setup.py)"
 # Each wheel comes from a fresh copy of the source, so that none holds another's library.
-ELMSIGN_PLATFORM=none "$python" -m build --sdist --outdir "$scratch" . >/dev/null
+ELMSIGN_PLATFORM=none "$python" -m build --quiet --no-isolation --sdist --outdir "$scratch" . >&2
 for platform; do
   echo "Building for $platform" >&2
   ELMSIGN_PLATFORM=$platform "$python" -m pip wheel --quiet --no-deps --no-cache-dir \
-    --wheel-dir "$out" "$scratch"/*.tar.gz
+    --no-build-isolation --wheel-dir "$out" "$scratch"/*.tar.gz
   ls "$out"/elmsign-*-"$platform".whl
 done

@@ -42,7 +42,7 @@ if (($#)); then
   exit
 fi
 python -m pytest -q -p no:cacheprovider -m "not real_data" @tests/quick.txt
-for preset in instant half; do
-  python -m elmsign train --config "$preset" --out "Z:$work/$preset" --overwrite
-  python -m elmsign eval "Z:$work/$preset"
-done
+python -m elmsign train --config instant --out "Z:$work/instant" --overwrite
+python -m elmsign eval "Z:$work/instant"
+python -m elmsign train --config half --set precision=int8 --set C=0.01 --out "Z:$work/half" --overwrite
+python -m elmsign eval "Z:$work/half"

@@ -64,7 +64,7 @@ def race(b: Bench, pinned: Mapping[str, str], contenders: Collection[str]) -> No
 
 def peers(b: Bench) -> None:
     race(b, {}, CONTENDERS)
-    if "vnni" in available():
+    if {"avx512", "vnni"} & set(available()):
         race(b, AS_AVX2, ["int8", "hpelm"])
 
 

@@ -63,6 +63,25 @@ def cut_out(scenes: Sequence[Scene]) -> tuple[Array, Array, Array, Array]:
     return bare(signs), np.array(labels), bare(patches), bare(whole)
 
 
+def oblong_frames(scenes: Sequence[Scene]) -> tuple[Array, Array]:
+    """Frames of 6:1 with one sign anywhere in them, a third to 0.9 of their height, and labels."""
+    rng, frames, labels = np.random.default_rng(1), [], []
+    for scene in scenes:
+        for box, label in zip(scene.boxes, scene.labels, strict=True):
+            size, before = box[2:] - box[:2] + 1, rng.random(2)
+            extent = size.max() * rng.uniform(1.1, 3) * np.array([6, 1])
+            low = np.rint(box[:2] - before * (extent - size)).astype(int)
+            high = low + extent.astype(int)
+            inside = ((scene.boxes[:, :2] < high) & (scene.boxes[:, 2:] >= low)).all(axis=1)
+            if size.min() < SMALLEST_SIGN or inside.sum() > 1 or low.min() < 0:
+                continue
+            frame = scene.read()[low[1] : high[1], low[0] : high[0]]
+            if frame.shape[1::-1] == tuple(high - low):
+                frames.append(frame.copy())
+                labels.append(label)
+    return bare(frames), np.array(labels)
+
+
 def new_classes(run: runs.Run, signs: Rows, belgian: Rows, patches: Array, data_dir: Path) -> None:
     """The classes with the most poles, each learned apart from its first five pictures."""
     poles = {c: len(set(belgian.groups[belgian.labels == c])) for c in NOT_IN_GTSRB}
@@ -123,6 +142,7 @@ def main() -> None:
         for name, pictures, truth in (
             ("GTSRB without boxes", without_boxes(signs), signs.labels),
             ("loose frames", loose, labels),
+            ("frames of 6:1", *oblong_frames(scenes)),
             ("backgrounds", patches, None),
             ("Belgian signs without a class", unknown, None),
         ):
