@@ -119,6 +119,10 @@ class Reading:
         return self.giveaways == "drop" and not self.input_columns
 
     @property
+    def in_file_order(self) -> bool:
+        return (self.order_column or "").lower() == "row"
+
+    @property
     def codes(self) -> tuple[str, ...]:
         """The `missing_values`, with those that the model knows."""
         known = self.like.missing_values if self.like else ()

@@ -56,6 +56,12 @@ def examples(items: Iterable[object], most: int = 5) -> str:
     return shown + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
+def lacking(name: str, names: Sequence[str], path: Path, what: str = "column") -> str:
+    near = difflib.get_close_matches(name, names, n=1)
+    fix = f"Did you mean {near[0]!r}?" if near else "Check the name."
+    return f"{path} has no {what} {name!r}. It has {examples(names, 20)}. {fix}"
+
+
 def find_names(
     wanted: Sequence[str], names: Sequence[str], path: Path, what: str = "column"
 ) -> list[int]:
@@ -70,9 +76,7 @@ def find_names(
         if len(found) > 1:
             raise DataError(f"{path} has {len(found)} {what}s named {name!r}. Rename all but one.")
         if not found:
-            near = difflib.get_close_matches(name, names, n=1)
-            fix = f"Did you mean {near[0]!r}?" if near else "Check the name."
-            raise DataError(f"{path} has no {what} {name!r}. It has {examples(names, 20)}. {fix}")
+            raise DataError(lacking(name, names, path, what))
         positions += found
     # Of t and T, a file that has only one must not serve as both.
     first: dict[int, str] = {}

@@ -8,7 +8,6 @@ from pathlib import Path
 from elmsign.datasets.catalog import KINDS
 from elmsign.datasets.class_names import read_class_names, renamed
 from elmsign.datasets.classes import Classes
-from elmsign.datasets.own.answers import in_file_order
 from elmsign.datasets.own.files import frame_inputs, new_rows, open_file
 from elmsign.datasets.rows import Dataset, Reading, Rows
 from elmsign.errors import DataError, UsageError
@@ -28,12 +27,7 @@ def _open_folder(folder: Path, reading: Reading) -> Dataset:
     if reading.for_test:  # which must not make a folder of classes ask for a table
         reading = replace(reading, group_column=None, order_column=None)
     data = open_unpacked(folder, reading) or open_folders(folder, reading)
-    if reading.order_column and data.train.order is None:
-        if not in_file_order(reading):
-            raise UsageError(
-                f"{folder} has no table with the column {reading.order_column!r}. Name one with "
-                "label_file, or set `order_column: row` for the order of the files' names."
-            )
+    if reading.in_file_order and data.train.order is None:
         return replace(data, train=replace(data.train, order=data.train.index))
     return data
 
@@ -69,6 +63,5 @@ def open_own(reading: Reading) -> Dataset:
         raise DataError(f"{path} is no file or folder, and no built-in data set. {fix}")
     if not reading.class_names:
         return data
-    return _with_names(
-        data, renamed(data.schema.classes, read_class_names(reading.class_names), path)
-    )
+    names = read_class_names(reading.class_names)
+    return _with_names(data, renamed(data.schema.classes, names, path))

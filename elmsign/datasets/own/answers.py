@@ -15,7 +15,7 @@ from elmsign.datasets.own import giveaways
 from elmsign.datasets.own.columns import FIX, Column, word_column
 from elmsign.datasets.own.order import order_of
 from elmsign.datasets.rows import Kind, Reading, Rows, Schema, Source, row_numbers, rows_of
-from elmsign.datasets.tables import examples, key
+from elmsign.datasets.tables import examples, lacking
 from elmsign.errors import DataError
 from elmsign.progress import log
 
@@ -153,6 +153,11 @@ def answer_type(reading: Reading) -> type[Answers]:
 
 
 def answers_of(roles: Roles, reading: Reading) -> Answers:
+    for role in () if reading.for_test else KEYS:
+        found = role in roles.keyed or (role == "order_column" and reading.in_file_order)
+        if (name := getattr(reading, role)) and not found:
+            names = [column.name for column in roles.others]
+            raise DataError(lacking(name, names, roles.labels[0].path))
     answers = answer_type(reading).of(roles, reading)
     kept = np.ones(len(answers), bool) if answers.dropped is None else ~answers.dropped
     if not kept.any():
@@ -173,11 +178,7 @@ def answers_of(roles: Roles, reading: Reading) -> Answers:
         answers = replace(answers, weights=weights)
     if order is not None:
         return replace(answers, order=order_of(order.without(reading.codes), kept))
-    return replace(answers, order=np.arange(len(kept))) if in_file_order(reading) else answers
-
-
-def in_file_order(reading: Reading) -> bool:
-    return key(reading.order_column or "") == "row"
+    return replace(answers, order=np.arange(len(kept))) if reading.in_file_order else answers
 
 
 def _group_names(column: Column, kept: Array, reading: Reading) -> Array:

@@ -15,6 +15,7 @@ from elmsign.datasets.tables import clean, examples, key
 from elmsign.errors import DataError
 
 FIX = "Correct it, or remove the row."
+INPUT_FIX = f"{FIX} Or name the column in `ignore_columns` or `categories`."
 
 
 @dataclass(frozen=True, eq=False)

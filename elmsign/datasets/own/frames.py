@@ -29,7 +29,8 @@ def frame_sheet(frame: Any, path: Path) -> Sheet:
     ]
     worded = tuple(n for n, s in zip(names, series, strict=True) if str(s.dtype) == "category")
     columns = [_column(path, values) for values in (*ids.values(), *series)]
-    return replace(sheet_of(path, [*ids, *names], columns), ids=tuple(ids), categories=worded)
+    undated = tuple(name for name, level in ids.items() if level.dtype.kind != "M")
+    return replace(sheet_of(path, [*ids, *names], columns), ids=undated, categories=worded)
 
 
 def _index_levels(frame: Any) -> dict[str, Any]:
@@ -59,12 +60,12 @@ def read_frame(path: Path) -> Sheet:
     with reading(path, "Pass the frame again."):
         about = json.loads(arrays[_ABOUT].tobytes())
         check_version(path, about["format_version"], FORMAT_VERSION)
+        rows = range(1, len(arrays["0"]) + 1)
         columns = [
-            replace(matrix_columns(path, arrays[str(k)][:, None])[0], words=words and (*words,))
+            Column(path, rows, arrays[str(k)][:, None], words=words and (*words,), mark="")
             for k, words in enumerate(about["words"])
         ]
         declared: Any = {key: tuple(about[key]) for key in ("labels", "categories", "ids")}
-        columns = [replace(column, mark="") for column in columns]
         return replace(sheet_of(path, about["names"], columns), **declared)
 
 
@@ -80,14 +81,14 @@ def _pair_arrays(X: Any, y: Any, path: Path) -> dict[str, Array]:
             labels = np.where(pd.isna(labels), "", labels).astype(str)
         return {"X": np.asarray(X), "y": labels}
     inputs = frame_sheet(X if hasattr(X, "columns") else pd.DataFrame(X), path)
-    answers = pd.DataFrame(y).reset_index(drop=True).rename_axis(None)
+    answers = pd.DataFrame(y).reset_index(drop=True)
     names = [n if isinstance(n, str) else f"label {n}" for n in answers.columns]
     names = ["label"] if names == ["label 0"] else names
     if shared := sorted(set(names) & set(inputs.names)):
         raise ValueError(f"X and y both have a column {shared[0]!r}")
     columns = [*inputs.columns(), *frame_sheet(answers, path).columns()]
-    both = sheet_of(path, [*inputs.names, *names], columns)
-    return _frame_arrays(replace(inputs, names=both.names, read=both.read, labels=tuple(names)))
+    both = replace(inputs, names=[*inputs.names, *names], read=lambda *_: columns)
+    return _frame_arrays(replace(both, labels=tuple(names)))
 
 
 def save_data(data: Any, folder: Path) -> Path:

@@ -10,7 +10,7 @@ import numpy as np
 from elmsign.arrays import Array
 from elmsign.datasets.labels import class_name, spelled_alike
 from elmsign.datasets.numerals import MISSING
-from elmsign.datasets.own.columns import FIX, Column
+from elmsign.datasets.own.columns import INPUT_FIX, Column
 from elmsign.datasets.own.giveaways import COUNTER, FEWEST_ROWS, RECODING, Findings
 from elmsign.datasets.own.order import DATE
 from elmsign.datasets.rows import Reading, Schema, one_hot_names
@@ -101,6 +101,8 @@ def _kind(
     wordy = mostly or sum(odd.values()) >= max(2, total / 20)
     if few and wordy and not dated and (reading.categories == "auto" or reading.input_columns):
         return _CATEGORIES
+    if dated and reading.input_columns:
+        raise column.error(index[0], "a date is no input. Add columns such as its year and month.")
     if mostly and not reading.input_columns:
         return DATES if dated else UNITS if _has_unit(counts) else WORDS
     return _NUMBERS
@@ -109,7 +111,7 @@ def _kind(
 def _typed(column: Column, kind: str) -> Column:
     """A slip among numbers stops here."""
     if kind == _NUMBERS:
-        return column.numeric(f"{FIX} Or name the column in `ignore_columns` or `categories`.")
+        return column.numeric(INPUT_FIX)
     words, codes = column.spelled()
     return column.holding(codes, words)
 

@@ -10,7 +10,7 @@ import numpy as np
 from elmsign.arrays import Array
 from elmsign.datasets.labels import class_name
 from elmsign.datasets.numerals import MISSING
-from elmsign.datasets.own.columns import FIX, Column
+from elmsign.datasets.own.columns import INPUT_FIX, Column
 from elmsign.datasets.rows import Schema
 from elmsign.datasets.tables import check_count, examples, find_names
 from elmsign.progress import log
@@ -57,7 +57,7 @@ class Inputs:
 
 def apply_schema(columns: Sequence[Column], schema: Schema) -> Inputs:
     """The schema's inputs, found among the columns by name. One without names takes them all."""
-    path, fix = columns[0].path, f"{FIX} Or name the column in `ignore_columns` or `categories`."
+    path = columns[0].path
     if not schema.columns:
         return Inputs.of([column.numeric() for column in columns])
     check_count(path, len(columns[0]) * len(schema.columns))
@@ -68,7 +68,7 @@ def apply_schema(columns: Sequence[Column], schema: Schema) -> Inputs:
         if worded:
             parts += [_coded(columns[k], schema.categories[name]) for name, k in run]
         else:
-            parts += Inputs.of([columns[k].numeric(fix) for _, k in run]).parts
+            parts += Inputs.of([columns[k].numeric(INPUT_FIX) for _, k in run]).parts
     return Inputs(tuple(parts))
 
 

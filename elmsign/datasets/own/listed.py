@@ -10,12 +10,12 @@ import numpy as np
 
 from elmsign.datasets.boxes import picture_finder
 from elmsign.datasets.labels import LABEL_NAMES
-from elmsign.datasets.own.answers import Answers, one_hot
+from elmsign.datasets.own.answers import Answers, answers_of, one_hot
 from elmsign.datasets.own.cells import text_sheet
 from elmsign.datasets.own.columns import Column, Sheet
 from elmsign.datasets.own.formats import read_file
 from elmsign.datasets.own.headers import find_columns, numbered
-from elmsign.datasets.own.roles import checked_answers, keyed_columns, read_roles
+from elmsign.datasets.own.roles import keyed_columns, read_roles
 from elmsign.datasets.pictures import SUFFIXES, pictures_under
 from elmsign.datasets.rows import Reading
 from elmsign.datasets.tables import Row, Table, clean, examples, key, table_of
@@ -66,7 +66,7 @@ def _answers(sheet: Sheet, file: int, reading: Reading) -> tuple[Answers, Column
     labels = find_columns(reading.label_columns, names, path) or usual
     columns, roles = read_roles(sheet, labels, keyed, reading, [file])
     if len(labels) == 1 or reading.label_columns:
-        return checked_answers(roles, reading), columns[file]
+        return answers_of(roles, reading), columns[file]
     if keyed or not labels or not all(c.among(("0", "1")).all() for c in roles.labels):
         raise UsageError(f"Set label_column to one column of {path}. It has {examples(names, 20)}.")
     marked = one_hot(roles.labels, [names[k] for k in labels], blank=True)

@@ -4,14 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from elmsign.datasets.own.answers import (
-    KEYS,
-    Answers,
-    Roles,
-    answer_type,
-    answers_of,
-    in_file_order,
-)
+from elmsign.datasets.own.answers import KEYS, Roles, answer_type
 from elmsign.datasets.own.columns import Column, Sheet
 from elmsign.datasets.own.headers import find_columns, position
 from elmsign.datasets.rows import Reading
@@ -53,17 +46,6 @@ def read_roles(
     named |= {role: columns[k] for role, k in keyed.items()}
     others = [column for k, column in enumerate(columns) if k not in apart]
     return columns, Roles([columns[k] for k in labels], named, others)
-
-
-def checked_answers(roles: Roles, reading: Reading) -> Answers:
-    """The answers, if each column that a key names has been found."""
-    found = {*roles.keyed, *["order_column"] * in_file_order(reading)}
-    for role in () if reading.for_test else KEYS:
-        if (name := getattr(reading, role)) and role not in found:
-            columns = [*roles.others, *roles.labels]
-            find_columns([name], [column.name for column in columns], columns[0].path)
-            raise UsageError(f"`{role}` must name another column than the labels'.")
-    return answers_of(roles, reading)
 
 
 def joined(ours: Roles, theirs: Roles, path: Path, count: int) -> Roles:

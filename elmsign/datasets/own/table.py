@@ -11,10 +11,7 @@ import numpy as np
 from elmsign.arrays import Array
 from elmsign.datasets.labels import LABEL_NAMES
 from elmsign.datasets.numerals import MISSING
-from elmsign.datasets.own.answers import (
-    Answers,
-    Roles,
-)
+from elmsign.datasets.own.answers import Answers, Roles, answers_of
 from elmsign.datasets.own.clues import find_clues
 from elmsign.datasets.own.columns import Column, Sheet
 from elmsign.datasets.own.giveaways import COUNTER
@@ -22,7 +19,7 @@ from elmsign.datasets.own.headers import find_columns, name_columns
 from elmsign.datasets.own.inference import EMPTY, ID_NAME, explained, infer_schema
 from elmsign.datasets.own.inputs import apply_schema
 from elmsign.datasets.own.picture_arrays import PictureArray
-from elmsign.datasets.own.roles import checked_answers, joined, keyed_columns, read_roles
+from elmsign.datasets.own.roles import joined, keyed_columns, read_roles
 from elmsign.datasets.rows import Dataset, Reading, Rows, Schema, Source
 from elmsign.datasets.tables import find_names, key
 from elmsign.errors import DataError, UsageError
@@ -86,7 +83,7 @@ def _candidates(sheet: Sheet, reading: Reading, taken: set[int]) -> tuple[list[i
         wanted = dict.fromkeys(find_columns(reading.input_columns, names, path))
         return [k for k in wanted if k not in ignored], []
     found = [k for k in range(len(names)) if k not in taken and k not in ignored]
-    ids = [k for k in found if _numbers_rows(sheet, k)] if reading.guesses else []
+    ids = [k for k in found if reading.guesses and _numbers_rows(sheet, k)]
     return [k for k in found if k not in ids], ids
 
 
@@ -162,7 +159,7 @@ def as_dataset(
     train: Examples, test: Callable[[Reading], Examples] | None, about: Callable[..., Dataset]
 ) -> Dataset:
     """`test` reads the data's own test set, and `about` knows its name and checksums."""
-    reading, answers = train.reading, checked_answers(train.roles, train.reading)
+    reading, answers = train.reading, answers_of(train.roles, train.reading)
     answered = answers.schema(train.schema.kind, reading)
     made: dict[Schema, Dataset] = {}
     said: set[str] = set()
@@ -194,7 +191,7 @@ def _test_rows(test: Callable[[Reading], Examples], reading: Reading, train: Row
     schema = train.schema
     how = replace(reading, like=schema, weight_column=None, for_test=True)
     examples = test(how)
-    answers = checked_answers(examples.roles, how)
+    answers = answers_of(examples.roles, how)
     if reading.new_classes == "errors":
         schema = replace(
             schema, classes=schema.classes.joined(answers.schema(schema.kind, how).classes)

@@ -116,7 +116,18 @@ def known():
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_one_table_in_every_format_gives_the_same_predictions(cli, tmp_path, known, name):
+def test_one_table_in_every_format_gives_the_same_rows(tmp_path, name):
+    FRAME.to_csv("clean.csv", index=False)
+    save, how = FORMATS[name]
+    save(tmp_path / name)
+    rows, clean = open_own(name, **how).train, open_own("clean.csv").train
+    assert np.array_equal(rows.read(), X) and np.array_equal(rows.labels, Y)
+    assert rows.schema.classes == clean.schema.classes and (rows.names == clean.names).all()
+    assert np.array_equal(read_inputs(tmp_path / name, clean.schema), X)
+
+
+@pytest.mark.parametrize("name", ["t", "t.svm", "X_all.npy"])
+def test_tables_without_names_give_the_same_predictions(cli, tmp_path, known, name):
     FRAME.to_csv("clean.csv", index=False)
     save, how = FORMATS[name]
     save(tmp_path / name)
@@ -124,8 +135,6 @@ def test_one_table_in_every_format_gives_the_same_predictions(cli, tmp_path, kno
         known["table"] = predictions(cli, "clean.csv", {})[1]
     (run, found), expected = predictions(cli, name, how), known["table"]
     pd.testing.assert_frame_equal(found, expected)
-    clean = open_own("clean.csv").schema
-    assert np.array_equal(read_inputs(tmp_path / name, clean), X)
     assert len(cli("predict", name, "--run", run).out.splitlines()) == 61
 
 

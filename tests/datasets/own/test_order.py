@@ -48,6 +48,11 @@ def test_a_doubtful_order_is_named(cells, message):
         opened({"when": cells}, order_column="when")
 
 
+def test_a_date_is_no_input():
+    with pytest.raises(DataError, match="'when': a date is no input"):
+        opened({"when": DAYS}, input_columns=("x", "when"))
+
+
 def test_a_doubt_that_leaves_the_order_alone_is_only_said(caplog):
     order = opened({"when": ["02/01/2024", "01/01/2024"]}, order_column="when").train.order
     assert order[0] > order[1] and "its day or its month first" in caplog.text
