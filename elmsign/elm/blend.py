@@ -4,7 +4,7 @@ A block's gain sets how much the one penalty holds it back. The export runs this
 so it keeps to NumPy's plain arithmetic.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -35,6 +35,13 @@ class Warp:
     def __call__(self, X: Array) -> Array:
         bent = np.arcsinh((X[:, self.order[: len(self.knee)]] - self.knee) / self.reach)
         return (bent - self.mean) / self.deviation
+
+
+def in_batches(nodes: Callable[[slice], Array], rows: int) -> Array:
+    """H, from a function that gives some of its rows."""
+    H = np.empty((rows, nodes(slice(0)).shape[1]))
+    in_parallel(lambda part: np.copyto(H[part], nodes(part)), rows, ROWS_AT_ONCE)
+    return H
 
 
 def step(Z: Array) -> Array:
@@ -143,9 +150,7 @@ class Blend(Layer):
         return np.hstack([block(X, U) for block in self.blocks]) * self.b
 
     def __call__(self, X: Array) -> Array:
-        H = np.empty((len(X), self.width), X.dtype)
-        in_parallel(lambda rows: np.copyto(H[rows], self.formula(X[rows])), len(X), ROWS_AT_ONCE)
-        return H
+        return in_batches(lambda rows: self.formula(X[rows]), len(X)).astype(X.dtype, copy=False)
 
     def arrays(self) -> dict[str, Array]:
         arrays = {"b": self.b, "activation": np.array(AUTO), **prefixed("warp", vars(self.warp))}

@@ -99,6 +99,8 @@ class Method:
     needs_graph: bool = False
     """Whether the penalty reads `graph`, which unlabelled rows take part in."""
     prunes: bool = False
+    needs_square: bool = False
+    """Whether there must be as many nodes as inputs."""
     needs_classes: bool = False
     """Whether the penalty reads moments by class. Then a regression is refused before its pass."""
 
@@ -127,7 +129,9 @@ METHODS: dict[str, Method] = {
     "weighted": Method(elm, ("C", "weighting")),
     "mcvelm": Method(mcvelm, ("C", "ridge"), needs_classes=True),
     "gelm": Method(gelm, ("C", "graph_weight"), needs_classes=True),
-    "ielm": Method(ielm, ("C", "eta", "ridge"), needs_inputs=True, needs_classes=True),
+    "ielm": Method(
+        ielm, ("C", "eta", "ridge"), needs_inputs=True, needs_square=True, needs_classes=True
+    ),
     "ielm-projected": Method(
         ielm_projected, ("C", "eta", "ridge"), needs_inputs=True, needs_classes=True
     ),

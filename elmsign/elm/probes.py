@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from elmsign.arrays import Array
-from elmsign.elm.blend import Block, Boxes, Cones, Sigmoids, Warp
+from elmsign.elm.blend import Block, Boxes, Cones, Sigmoids, Warp, in_batches
 from elmsign.elm.solvers import solve_small
 from elmsign.engines.cholesky import square
 
@@ -30,6 +30,9 @@ class Examples:
 
     def take(self, which: Array | slice) -> "Examples":
         return Examples(self.X[which], self.U[which], self.T[which], self.weights[which])
+
+    def H(self, block: Block) -> Array:
+        return in_batches(lambda rows: block(self.X[rows], self.U[rows]), len(self))
 
     def mean(self, Z: Array) -> Array:
         return self.weights @ Z / self.weights.sum()
@@ -65,11 +68,11 @@ class Probe:
     """Ridge regression with a free bias on a block's nodes, from whichever side is smaller."""
 
     def __init__(self, block: Block, fitted: Examples, held: Examples) -> None:
-        H, root = block(fitted.X, fitted.U), np.sqrt(fitted.weights)[:, None]
+        H, root = fitted.H(block), np.sqrt(fitted.weights)[:, None]
         mean, self.bias = fitted.mean(H), fitted.mean(fitted.T)
         H -= mean
         H *= root
-        self.held, T = block(held.X, held.U) - mean, root * (fitted.T - self.bias)
+        self.held, T = held.H(block) - mean, root * (fitted.T - self.bias)
         self.dual = H.T if len(H) < H.shape[1] else None
         self.gram, self.right = (square(H), H.T @ T) if self.dual is None else (H @ H.T, T)
         self.variance = float(self.gram.trace()) / len(H)

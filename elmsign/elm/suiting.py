@@ -124,6 +124,8 @@ class Suiting:
         return Blend.of(self.warp, blocks, np.array(gains))
 
     def _each(self, work: Callable[[int], Result]) -> list[Result]:
+        if len(self.splits) == 1:  # whose work may then have all threads
+            return [work(0)]
         return in_parallel(lambda one: work(one.start), len(self.splits), 1)
 
     def _rng(self, *purpose: int) -> np.random.Generator:

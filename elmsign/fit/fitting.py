@@ -109,6 +109,8 @@ class _Elm:
                 problem.prune(plan.settings.C)
         choose_each(problem, drawn, solvings, self.observer)
         solve_each(problem, solvings, self.observer)
+        for s in solvings:
+            s.importance = drawn.importance
 
     def _problem(self, plan: Plan, with_inputs: bool) -> tuple[Primal | Dual, Drawn]:
         c, rows, earlier, phase = plan.settings, self.rows, self.earlier, self.observer.phase
@@ -125,11 +127,15 @@ class _Elm:
             graph = whole.graph_term(drawn.layer, c)[0] if c.unlabelled else 0.0
         if X is not None:
             return Dual(feed, X, drawn.layer, self.observer), drawn
-        M, in_shares = rows.schema.outputs, feed.goal.in_shares
+        M = rows.schema.outputs
         empty = partial(
-            Statistics, outputs=M, engine=plan.engine, with_inputs=with_inputs, regression=in_shares
+            Statistics,
+            outputs=M,
+            engine=plan.engine,
+            with_inputs=with_inputs,
+            regression=feed.goal.in_shares,
+            graph=graph,
         )
-        empty = partial(empty, graph=graph)
         state = earlier.state_for(self.number, plan.engine, M, c.forget) if earlier else None
         solver = Pruned if c.formula.prunes else Primal
         held = plan.most_held_out

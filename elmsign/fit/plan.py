@@ -100,7 +100,7 @@ class Plan:
         rows, nodes = min(self.rows, self.suiting_rows), min(self.width, 800)
         in_splits = rows if self.rows >= FEW_ROWS else min(3 * rows + 2000, 6 * rows)
         examples = (5 * rows + 2 * in_splits) * self.inputs + 2 * rows * self.outputs
-        return 8 * (examples + 3 * in_splits * nodes + 3 * self.inputs * self.width)
+        return 8 * (examples + 2 * in_splits * nodes + 3 * self.inputs * self.width)
 
     @property
     def copies(self) -> int:
@@ -143,6 +143,7 @@ class Plan:
         chunk = min(N, CHUNK_ROWS) * (2 * max([D, *c.layers]) + L) * size
         D = c.layers[-1] if c.layers else D
         total = PROGRAM_BYTES + 150 * N + chunk + (0 if c.nodes.direct else 4 * D * L)
+        total += 12 * D * L if c.nodes.suited else 0  # its blocks, beside the W that describes them
         total += torch_bytes(c.device, L, D, size) + self.data_bytes
         # What grows with the classes: their sums and weights, and some rows' targets and outputs.
         listed = N if self.dual else min(N, max(CHUNK_ROWS // 2, self.most_held_out))
@@ -151,6 +152,7 @@ class Plan:
         if c.nodes.kernel:
             return total + (2 * size + eigenvectors) * N * N
         if self.dual:
+            total += 8 * N * (L + 2 * N) if c.nodes.suited else 0  # for the folds' own layers
             return total + (size + 8) * N * L + (2 * 8 + eigenvectors) * N * N
         dense = 0 if c.formula.plain and not eigenvectors else 7 * 8 * L * L
         inputs = 7 * 8 * D * D if c.formula.needs_inputs else 0
@@ -225,9 +227,9 @@ def plan_fit(
     D = rows.inputs or _picture_width(c, earlier)
     top = c.layers[-1] if c.layers else D
     L = N if c.nodes.kernel else top if c.nodes.direct or c.hidden == "input" else c.hidden
-    if c.method == "ielm" and top != L:
+    if c.formula.needs_square and top != L:
         raise UsageError(
-            f"`method: ielm` needs as many hidden nodes as inputs: {top}, not {L}. "
+            f"`method: {c.method}` needs as many hidden nodes as inputs: {top}, not {L}. "
             "Set `hidden: input`, or use `method: ielm-projected`."
         )
     precision, M = rules.precision(c, rows), rows.schema.outputs
@@ -270,9 +272,8 @@ def _data_bytes(rows: Rows, c: Settings) -> int:
     if rows.schema.kind != "images":
         # The rows, and a chunk of them in float64 with two copies on its way through the encoder.
         held = getattr(getattr(rows.source, "values", rows.source), "nbytes", 0)
-        return held + 24 * min(len(rows), CHUNK_ROWS) * (rows.inputs or 0) * (
-            rows.schema.kind == "table"
-        )
+        chunk = min(len(rows), CHUNK_ROWS) * (rows.inputs or 0)
+        return held + (24 * chunk if rows.schema.kind == "table" else 0)
     sample = rows.read(slice(None, None, -(-len(rows) // 8)))
     whole, small = (
         sum(p.pixels.nbytes for p in some) // len(some)

@@ -67,8 +67,6 @@ def choose_each(
     problem: Primal | Dual, drawn: Drawn, solvings: list[Solving], observer: Observer
 ) -> None:
     """Settle each `auto`, and keep the held-out outputs for calibration."""
-    for s in solvings:
-        s.importance = drawn.importance
     waiting = [s for s in solvings if s.plan.holds_out and s.held_outputs is None]
     if not (folds := problem.feed.trial_folds() if waiting else []):
         for s in (s for s in waiting if s.request.free):
@@ -82,8 +80,8 @@ def choose_each(
     patience = 1 if c.nodes.suited or (len(folds) == 1 and c.validation != "loo") else 2
     for s in waiting:
         with observer.phase("choice", s.place):
-            known = s.request.method.plain and s.request.free == ["C"]
-            start = Parameters(drawn.C) if known and drawn.C else problem.start(s.request)
+            near = drawn.C if s.request.method.plain and s.request.free == ["C"] else None
+            start = Parameters(near) if near else problem.start(s.request)
             _choose(problem.feed, trials, start, patience, s)
 
 

@@ -1,17 +1,18 @@
 """Which rows `activation: auto` draws its nodes from, and which ones weigh them."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from elmsign.arrays import Array
+from elmsign.datasets.splits import fold_numbers
 from elmsign.elm.hidden import Layer
 from elmsign.elm.probes import Examples, fit_warp
 from elmsign.elm.suiting import Split, Suiting
 from elmsign.fit.feed import Feed
-from elmsign.fit.plan import FEW_ROWS, Plan
+from elmsign.fit.plan import FEW_ROWS, FOLDS, Plan
 from elmsign.fit.problems import ForFolds
 
 ENOUGH_HELD = 500
@@ -34,8 +35,10 @@ def draw(feed: Feed, plan: Plan, X: Array | None) -> Drawn:
 
 
 def _suited(feed: Feed, plan: Plan) -> Drawn:
-    rng, most = np.random.default_rng([plan.settings.seed, 6]), plan.suiting_rows
-    folds, parts = list[int](), list[tuple[Array, Array]]()
+    c, rng = plan.settings, np.random.default_rng([plan.settings.seed, 6])
+    if c.leaves_out:  # It deals no folds, and leaves out every row from the same nodes.
+        feed = replace(feed, folds=fold_numbers(feed.rows, FOLDS, c.seed))
+    most, folds, parts = plan.suiting_rows, list[int](), list[tuple[Array, Array]]()
     for fold in feed.trial_folds():
         if sum(len(held) for _, held in parts) < ENOUGH_HELD:
             folds.append(fold)
@@ -49,10 +52,9 @@ def _suited(feed: Feed, plan: Plan) -> Drawn:
     splits = [Split(*(np.searchsorted(which, rows) for rows in part)) for part in parts]
     warp, unit = fit_warp(X[splits[-1].fitted]), weights.mean()
     examples = Examples(X, warp(X), _few_outputs(feed.T(which), rng), weights / unit)
-    labelled = not plan.settings.leaves_out  # which leaves out every row, from the same nodes
-    suiting = Suiting(examples, splits, warp, feed.drawing(plan), unit, labelled)
+    suiting = Suiting(examples, splits, warp, feed.drawing(plan), unit, labelled=not c.leaves_out)
     for_folds = {fold: partial(suiting.blend, k) for k, fold in enumerate(folds) if from_all}
-    named = feed.rows.schema.kind == "table" and not plan.settings.layers
+    named = feed.rows.schema.kind == "table" and not c.layers
     importance = _by_source(suiting.importance, feed) if named else None
     return Drawn(suiting.blend(len(splits) - 1), for_folds, suiting.C, importance)
 

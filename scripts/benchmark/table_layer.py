@@ -144,7 +144,7 @@ def _grid(o: Options, others: bool) -> Iterator[dict[str, Any]]:
     for table in tables:
         data = {"dataset": str(o.tables / f"{table['name']}.csv"), "task": table["task"]}
         share = min(1, round(o.most_rows / (0.8 * int(table["rows"])), 3))
-        data |= {"label_column": table["label_column"], "subset": share}
+        data |= {"label_column": table["label_column"], "categories": "auto", "subset": share}
         # hpelm has no default size, so a fifth of the training rows choose that.
         hpelm = GridSearchCV(
             Hpelm() if table["task"] == "regression" else HpelmClasses(),

@@ -10,8 +10,7 @@ from tables import blobs
 from elmsign import ACTIVATIONS, METHODS, UsageError
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Schema, rows_of
-from elmsign.fit import Settings, fit
-from elmsign.fit.plan import plan_fit
+from elmsign.fit import Settings, fit, rules
 from elmsign.model.member import load_member
 
 FACTORS = {
@@ -38,8 +37,9 @@ def job(case):
 
 
 def refused(case):
+    rows, settings = job(case)
     try:
-        plan_fit(*job(case))
+        rules.for_rows(settings, rows)
     except UsageError:
         return True
     return False
@@ -49,12 +49,13 @@ def pairwise(seed):
     """A refusal hides what the case's other values would do, so only fits count as covering."""
     cases = list(product(*([(key, v) for v in values] for key, values in FACTORS.items())))
     met, tried = set(), set()
-    for number in np.random.default_rng(seed).permutation(len(cases)):
+    order = np.random.default_rng(seed).permutation(len(cases))
+    for wanted, number in product((4, 1), order):  # first the cases that cover the most
         pairs = set(combinations(case := cases[number], 2))
-        if pairs - met and not refused(case):
+        if len(pairs - met) >= wanted and not refused(case):
             met |= pairs
             yield case
-        elif pairs - tried - met:
+        elif wanted == 1 and pairs - tried - met:
             tried |= pairs
             yield case
 

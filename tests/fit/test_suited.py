@@ -1,5 +1,6 @@
 """`activation: auto`, and a user's own way of drawing W and b."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -85,6 +86,25 @@ def test_more_rows_add_to_its_statistics(fitted):
     np.testing.assert_allclose(model.decision_function(NEW), expected, atol=1e-7)
 
 
+def test_its_sums_may_be_made_elsewhere(fitted):
+    def elsewhere(empty, feed, chunks):
+        for chunk in chunks:
+            statistics = pickle.loads(pickle.dumps(empty))()
+            statistics.add(
+                *pickle.loads(pickle.dumps(feed.portable(chunk))).chunk(np.arange(len(chunk)))
+            )
+            yield 1, statistics.state()
+
+    spread = fit(rows_of(SCHEMA, X, T), KEYS, spread=elsewhere).model
+    np.testing.assert_allclose(spread.predict(NEW), fitted.model.predict(NEW), atol=1e-7)
+
+
+def test_leave_one_out_gets_nodes_that_no_target_has_shaped():
+    m = fit(rows_of(SCHEMA, X, T), Settings(hidden=60, validation="loo")).model.members[0]
+    assert [type(block) for block in m.layer.blocks] == [blend.Cones, blend.Sigmoids]
+    assert np.ptp(m.layer.blocks[0].metric) == 0
+
+
 def test_importance_is_by_source_column(fitted):
     assert {*list(fitted.importance)[:3]} == {"a", "b", "kind"}
     assert fitted.importance["noise"] < 0.03
@@ -110,7 +130,9 @@ def test_noise_is_not_taken_for_skill(count):
 
 def test_rows_in_order_are_scored_later_than_they_are_fitted(monkeypatch):
     made, Suiting = [], suited.Suiting
-    monkeypatch.setattr(suited, "Suiting", lambda *a: made.append(Suiting(*a)) or made[-1])
+    monkeypatch.setattr(
+        suited, "Suiting", lambda *a, **k: made.append(Suiting(*a, **k)) or made[-1]
+    )
     order = np.random.default_rng(0).permutation(len(X))
     fit(replace(rows_of(SCHEMA, X, T), order=order), Settings(hidden=20))
     (scored,) = (split for split in made[0].splits if len(split.held))

@@ -77,6 +77,17 @@ def test_a_regression_keeps_its_units_and_names_what_is_left_out(cli):
     assert session().run(None, {"X": X})[0][:, 0] == pytest.approx(model.predict(X), abs=0.05)
 
 
+def test_marks_of_gaps_are_exported_and_a_code_for_unknown_gets_no_scores(cli):
+    X, y = blobs()
+    X[::5, 1] = -999
+    keys = sets(dataset=write_table("rows.csv", X, y), missing_values=-999, hidden=20)
+    model = open_run(cli("train", *keys).path).model()
+    (scores,) = session(model).run(["scores"], {"X": X[:5].astype(np.float32)})
+    assert model.members[0].encoder.marked == (1,)
+    assert np.isnan(scores[0]).all()
+    assert scores[1:] == pytest.approx(model.decision_function(X[1:5]), abs=1e-3)
+
+
 def test_a_users_activation_is_exported_or_refused_by_name(cli, monkeypatch):
     monkeypatch.setitem(elmsign.ACTIVATIONS, "leaky", lambda Z: np.where(Z > 0, Z, 0.1 * Z) ** 2)
     monkeypatch.setitem(elmsign.ACTIVATIONS, "error", erf)
