@@ -14,7 +14,7 @@ from elmsign.elm.methods import PENALTY_KEYS
 from elmsign.engines.base import torch_bytes
 from elmsign.engines.choice import Engine
 from elmsign.errors import DataError, UsageError
-from elmsign.features import SAMPLE_ROWS, feature_width
+from elmsign.features import SAMPLE_ROWS, feature_width, sees_whole
 from elmsign.features.crops import shrunk
 from elmsign.fit import rules
 from elmsign.fit.earlier import Earlier
@@ -237,6 +237,9 @@ def plan_fit(
     if c.precision == "auto":
         cheap = kind == "table" and (precision != "int8" or N * L * L < SMALL_WORK)
         precision, too_coarse = "float64" if cheap or too_coarse else precision, False
+        # Few rows are solved at once in the dual. Banks for signs keep the integers that they had.
+        if precision == "int8" and N < L and (c.backbone or sees_whole(c.banks[0])):
+            precision = "float32"
     if earlier and precision == "int8" and (c.forget or not earlier.integers):
         precision = "float32"
     if earlier and precision == "float32" and earlier.model.members[0].encoder.dtype == "float64":

@@ -170,7 +170,8 @@ def _with_backbone(c: S, kind: Kind, name: str) -> S:
         raise UsageError(f"`backbone` needs pictures, and {name} holds vectors. Remove it.")
     if c.features not in (None, "fields", "backbone"):
         raise UsageError(f"`backbone` and `features: {c.features}` both give features. Remove one.")
-    return c.changed(features="backbone", banks=PLAIN.banks, scale=c.scale or "contrast")
+    usual = {"scale": c.scale or "contrast", "activation": c.activation or "relu"}
+    return c.changed(features="backbone", banks=PLAIN.banks, **usual)
 
 
 def for_kind(c: S, kind: Kind, name: str = "X", regression: bool = False) -> S:

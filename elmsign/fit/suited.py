@@ -17,6 +17,8 @@ from elmsign.fit.problems import ForFolds
 
 ENOUGH_HELD = 500
 """More folds take their turn until so many rows have been held out."""
+LEAST_ROWS = 50
+"""Fewer rows cannot tell which inputs matter, so their targets shape no node."""
 MOST_OUTPUTS = 32
 
 
@@ -52,7 +54,8 @@ def _suited(feed: Feed, plan: Plan) -> Drawn:
     splits = [Split(*(np.searchsorted(which, rows) for rows in part)) for part in parts]
     warp, unit = fit_warp(X[splits[-1].fitted]), weights.mean()
     examples = Examples(X, warp(X), _few_outputs(feed.T(which), rng), weights / unit)
-    suiting = Suiting(examples, splits, warp, feed.drawing(plan), unit, labelled=not c.leaves_out)
+    labelled = len(feed) >= LEAST_ROWS and not c.leaves_out
+    suiting = Suiting(examples, splits, warp, feed.drawing(plan), unit, labelled)
     for_folds = {fold: partial(suiting.blend, k) for k, fold in enumerate(folds) if from_all}
     named = feed.rows.schema.kind == "table" and not c.layers
     importance = _by_source(suiting.importance, feed) if named else None

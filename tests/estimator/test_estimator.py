@@ -19,7 +19,7 @@ from elmsign.estimator import ELMClassifier, ELMEmbedding, ELMRegressor, ELMTran
         ELMClassifier(60),
         ELMClassifier(method="kernel"),
         ELMClassifier(60, method="semi-supervised"),
-        ELMRegressor(60),
+        ELMRegressor(150, activation="sigmoid"),
         ELMRegressor(40, method="pruned", activation="mixed"),
         ELMTransformer(30, layers=(5,)),
         ELMEmbedding(30),
