@@ -1,11 +1,10 @@
 """Boxes as the rows that `detect` prints, and another detector's rows as boxes."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
-from math import inf
 from operator import eq
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -97,25 +96,24 @@ def _scenes_of(
     agree further with the scene's is the scene.
     """
     root = folder.as_posix() if folder else ""
-    find, fitting = picture_finder(scenes, root), defaultdict[str, dict[str, float]](dict)
+    find, names = picture_finder(scenes, root), dict[str, str]()
     for file in rows:
         with suppress(ValueError):
-            theirs, ours = _folders(file), _folders(f"{root}/{(name := find(file))}")
-            agreeing = sum(takewhile(bool, map(eq, theirs, ours)))
-            whole = agreeing == len(theirs) or Path(file).resolve() == Path(root, name).resolve()
-            fitting[name][file] = inf if whole else agreeing
-    best = defaultdict[tuple[str, ...], float](float)
-    for name, files in fitting.items():
-        for file, agreeing in files.items():
-            best[_folders(name)] = max(best[_folders(name)], min(agreeing, len(_folders(file))))
-    found = {}
-    for name, files in fitting.items():
-        kept = [file for file in files if files[file] >= best[_folders(name)]]
-        if len({_folders(file) for file in kept if files[file] < inf}) > 1:
-            raise DataError(
-                f"{path}: {examples(kept)} may each be {name}. Remove the others' rows."
-            )
-        found |= dict.fromkeys(kept, name)
+            names[file] = find(file)
+    agreeing, best = {}, Counter[tuple[str, ...]]()
+    for file, name in names.items():
+        agreeing[file] = sum(takewhile(bool, map(eq, _folders(file), _folders(f"{root}/{name}"))))
+        best[_folders(name)] = max(best[_folders(name)], agreeing[file])
+    found, guessed = {}, dict[str, str]()
+    for file, name in names.items():
+        if agreeing[file] == len(_folders(file)):
+            found[file] = name
+        elif agreeing[file] == best[_folders(name)]:
+            found[file] = name
+            if _folders(other := guessed.setdefault(name, file)) != _folders(file):
+                raise DataError(
+                    f"{path}: {examples([other, file])} may each be {name}. Remove one."
+                )
     homes = set(map(_folders, found))
     for file in (f for f in rows if f not in found and (not homes or _folders(f) in homes)):
         with faults_at(path, f"row {rows[file]}"):

@@ -48,7 +48,7 @@ def boxes_section(result: Result, data_dir: Path) -> Section:
     hits, wrong = ([box for box in result.scores if box.outcome == o] for o in (HIT, FALSE_ALARM))
     alarms = [box for box in wrong if box.probability >= m.min_probability]
     alarms.sort(key=lambda box: -box.probability)
-    lines = [["From a probability of", "Recall", "False alarms", "False alarms a scene"]]
+    lines = [["Probability", "Recall", "False alarms", "A scene"]]
     for least in THRESHOLDS:
         found, false = (sum(box.probability >= least for box in some) for some in (hits, wrong))
         recall, rate = percent(found / m.test_rows), f"{false / m.test_scenes:.3f}"

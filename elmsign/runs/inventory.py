@@ -70,8 +70,9 @@ class Clip:
         """In the order of their times if all have one, and otherwise of their names."""
         facts = {file: photo_facts(file) for file in files}
         order = sorted(facts, key=lambda file: in_natural_order(file.name))
-        if times := {file: time for file, (time, _) in facts.items() if time is not None}:
-            order = sorted(order, key=times.__getitem__) if len(times) == len(order) else order
+        times = {file: time for file, (time, _) in facts.items() if time is not None}
+        if len(times) == len(order):
+            order.sort(key=times.__getitem__)
         began = min(times.values(), default=0)
         seconds = [round(times[file] - began, 3) if file in times else None for file in order]
         length = max(times.values(), default=0) - began
@@ -89,9 +90,9 @@ class Clip:
         """The camera's. A photo's own comes before the track's."""
         if self.positions and self.positions[frame]:
             return self.positions[frame]
-        return (
-            route.at(self.began + seconds) if route and self.began and seconds is not None else None
-        )
+        if route and self.began and seconds is not None:
+            return route.at(self.began + seconds)
+        return None
 
 
 def clips_of(files: Sequence[Path], start: str | datetime | None) -> list[Clip]:

@@ -78,6 +78,12 @@ def curve(probabilities: Array, hits: Array, signs: int) -> Curve:
     return Curve(-steps, right / given, right / signs)
 
 
+def _counts(units: Array, levels: Array, chosen: Array, size: int) -> coo_array:
+    """How many of the chosen boxes each unit has at each of `size` levels."""
+    shape = units.max(initial=0) + 1, size
+    return coo_array((np.ones(chosen.sum()), (units[chosen], levels[chosen])), shape)
+
+
 def swap_test(
     signs: Mapping[str, int],
     kinds: Array,
@@ -98,9 +104,9 @@ def swap_test(
         hits = own & (outcomes == HIT)
         # The area only grows at a hit, so the other boxes are counted at the next one below them.
         levels = np.unique(-probabilities[hits])
-        at, shape = np.searchsorted(levels, -probabilities), (swaps.shape[1], len(levels) + 1)
+        at = np.searchsorted(levels, -probabilities)
         tables = [
-            [coo_array((np.ones(some.sum()), (units[some], at[some])), shape) for some in (boxes & ~second, boxes & second)]
+            [_counts(units, at, boxes & side, len(levels) + 1) for side in (~second, second)]
             for boxes in (hits, own)
         ]
         for sign, taken in (1, swaps), (-1, ~swaps):

@@ -167,7 +167,7 @@ def search_scenes(request: Request) -> Answered:
 
     found, seen = zip(*side_by_side("searching", tested.scenes, search), strict=True)
     request.gates.check_seen(sum(seen), tested.signs)
-    from_gtsrb = said.names == GTSRB.names if namer else False
+    from_gtsrb = namer is not None and said.names == GTSRB.names
     from_gtsrb |= "gtsrb-images" in getattr(detector, "sources", ())
     notes = [
         source.note,

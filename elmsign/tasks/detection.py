@@ -31,8 +31,8 @@ from elmsign.task import Task
 class BoxMetrics(Metrics):
     shown: ClassVar = (
         Figure("map", "mean average precision"),
-        Figure("map50", "map50"),
-        Figure("map50_95", "map50_95"),
+        Figure("map50", "COCO's map50"),
+        Figure("map50_95", "COCO's map50_95"),
         Figure("recall", "recall"),
         Figure("recall_any_class", "recall, any class"),
         Figure("false_alarms_per_scene", "false alarms a scene", "{:.3f}".format, False),

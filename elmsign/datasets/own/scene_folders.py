@@ -187,13 +187,14 @@ def contents(root: Path) -> tuple[list[str], list[str]]:
 
 
 def find_scenes(root: Path, with_gt: bool = True) -> Boxed | None:
-    """None unless some files give boxes. Without `with_gt`, these may be folders of classes."""
+    """None unless some files give boxes. Among folders of classes, a gt.txt may be any list."""
     pictures, files = contents(root)
     homes = {Path(name).parent.name for name in pictures}
-    of_classes = not with_gt and sum(part_of(home) is None for home in homes) > 1
-    # Beside folders of classes, a gt.txt may be any list, and only YOLO's boxes are meant as such.
-    offered = [f for f in files if with_gt or Path(f).name.lower() != "gt.txt"]
-    offered = [f for f in offered if not of_classes or f.lower().endswith(".txt")]
+    offered = [file for file in files if with_gt or Path(file).name.lower() != "gt.txt"]
+    by_table = any(file.lower().endswith(".csv") for file in files)
+    # Where folders or a table give the classes, only YOLO's boxes are meant to replace them.
+    if not with_gt and (by_table or sum(part_of(home) is None for home in homes) > 1):
+        offered = [file for file in offered if file.lower().endswith(".txt")]
     folder = Folder(root, pictures, cache(partial(_layout, root, files)))
     labels = next(filter(None, (kind.read_all(folder, offered) for kind in FORMATS.values())), None)
     if labels is None:
@@ -215,8 +216,7 @@ def _sides(root: Path, signs: Signs, parts: Mapping[str, set[str]]) -> Sides | N
     if train is None:
         return None
     held = parts[test] if test and not parts[train] <= parts[test] else set()
-    if unused := [name for name in signs if name not in parts[train] and name not in held]:
+    learned = parts[train] - held
+    if unused := [name for name in signs if name not in learned and name not in held]:
         log.warning(f"{root}: training on {train}, and leaving out {examples(unused, 2)}.")
-    return [n for n in signs if n in parts[train] and n not in held], [
-        n for n in signs if n in held
-    ]
+    return [name for name in signs if name in learned], [name for name in signs if name in held]
