@@ -24,10 +24,12 @@ JITTER, DRIFT, UNKNOWN_DRIFT, MOST_DRIFT = 1.2, 6.0, 14.0, 7.0
 """How far to the side a box may lie from its prediction, in sides: at once, a second, at most."""
 UPRIGHT = 0.7
 """The share of that which holds upwards, since a car turns more than it pitches."""
-GROWTH_JITTER, GROWTH_DRIFT = 0.5, 0.8
+GROWTH_JITTER, GROWTH_DRIFT = 0.4, 0.6
 """The same for the logarithm of its side."""
-STOPPED, YOUNG, OTHER_NAME, STRICTER = 0.2, 0.2, 0.15, 2
-"""Costs, where 1 rules a box out. Under another name its other costs count STRICTER times."""
+STOPPED, YOUNG, OTHER_NAME = 0.2, 0.2, 0.15
+"""Costs of a sudden stop, a short track and a new name. A cost of 1 rules a box out."""
+STRICTER = 2
+"""How much better a box of a new name must fit, and more the longer a clear sign has been lost."""
 EVIDENCE, MOST_EVIDENCE = 0.19, 2.8
 """A sign is seen for these seconds, or in this many frames."""
 CLEAR_SIDE = 26
@@ -62,11 +64,18 @@ class Track:
             # Driving ahead, a sign moves outwards as it grows.
             costs = from_guess(last * np.sqrt(boxes[:, 2:] / last[2]), UNKNOWN_DRIFT)
         else:
-            costs = np.minimum(
-                from_guess(self._ahead(time), DRIFT), from_guess(last, DRIFT) + STOPPED
-            )
+            ahead, stopped = from_guess(self._ahead(time), DRIFT), from_guess(last, DRIFT)
+            costs = np.minimum(ahead, stopped + STOPPED)
+        lost = gap if self.missed and last[2] >= CLEAR_SIDE else 0
+        renamed = OTHER_NAME + STRICTER * (1 + 2 * lost) * costs
         named_so = [label in self.labels for label in labels]
-        return np.where(named_so, costs, OTHER_NAME + STRICTER * costs) + YOUNG / len(self.recent)
+        return np.where(named_so, costs, renamed) + YOUNG / len(self.recent)
+
+    def is_over(self, time: float, middle: Array) -> bool:
+        """Whether the sign has been missed for long, or has left the frame with this middle."""
+        if self.missed and len(self.recent) > 2 and (abs(self._ahead(time)[:2]) > middle).any():
+            return True
+        return self.missed > PATIENT_FRAMES and time - self.recent[-1][0] > PATIENCE
 
     def _ahead(self, time: float) -> Array:
         times, boxes = map(np.array, zip(*self.recent, strict=True))
@@ -97,11 +106,7 @@ class Tracker:
         self.frames, self.time, spans = self.frames + 1, time, edges(found.corners)
         middle = np.array(shape[1::-1]) / 2
         boxes = np.column_stack([centres(spans) - middle, np.sqrt(sides(spans).prod(1))])
-        self.alive = [
-            track
-            for track in self.alive
-            if track.missed <= PATIENT_FRAMES or time - track.recent[-1][0] <= PATIENCE
-        ]
+        self.alive = [track for track in self.alive if not track.is_over(time, middle)]
         costs = np.empty((len(self.alive), len(boxes)))
         for k, track in enumerate(self.alive):
             costs[k] = track.costs(time, boxes, found.labels) if len(boxes) else ()
