@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from elmsign.config.grid import Written
+from elmsign.elm.hidden import AUTO, TEXTBOOK
 from elmsign.scoring.latex import Bold, Table
 from elmsign.sweeps.ranking import Ranking, ranking_of
 from elmsign.sweeps.records import Outcomes, Record
@@ -89,6 +90,12 @@ def part_of(panel: Panel, plots: list[str]) -> Part:
     note = f"{panel.extent}, scored on {panel.scored_on} rows."
     if panel.about.fixed_test and len(panel.samples[0].fits) > 1:
         note += " All repeats have the same test rows, so intervals say nothing of other rows."
+    layers = {outcome.layer for sample in panel.samples for outcome in sample.fits.values()}
+    if {AUTO, TEXTBOOK} <= layers and "activation" not in panel.varying:
+        note += (
+            f" Some of these ELMs cannot take `activation: {AUTO}`, and have the textbook layer. "
+            f"Set `activation: {TEXTBOOK}` to compare them on one layer."
+        )
     return Part(panel.name + panel.marks, _tables(panel), _verdict(panel), warnings, note, plots)
 
 

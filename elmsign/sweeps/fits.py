@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from elmsign import machine
 from elmsign.arrays import Array
 from elmsign.datasets.rows import Rows
-from elmsign.elm.hidden import ACTIVATIONS
+from elmsign.elm.hidden import ACTIVATIONS, DRAWS
 from elmsign.elm.methods import METHODS, Method
 from elmsign.elm.readout import Readout
 from elmsign.errors import ElmsignError
@@ -27,11 +27,12 @@ from elmsign.task import RowTask, task_named
 
 @dataclass(frozen=True)
 class Parcel:
-    """A job with all that another process lacks: the user's own methods and activations."""
+    """A job with all that another process lacks: the user's own methods, activations and draws."""
 
     job: Job
     methods: dict[str, Method]
     activations: dict[str, Callable[[Array], Array]]
+    draws: dict[str, Callable[..., Any]]
     threads: int | None
     """None leaves it to the config."""
 
@@ -39,12 +40,15 @@ class Parcel:
 def parcel_of(job: Job, threads: int | None = None) -> Parcel:
     methods = {plan.settings.method: plan.settings.formula for plan in job.plans}
     names = {job.config.activation, *(method.layer for method in methods.values())}
-    return Parcel(job, methods, {k: g for k, g in ACTIVATIONS.items() if k in names}, threads)
+    activations = {name: g for name, g in ACTIVATIONS.items() if name in names}
+    draws = {name: draw for name, draw in DRAWS.items() if name == job.config.draw}
+    return Parcel(job, methods, activations, draws, threads)
 
 
 def run_parcel(parcel: Parcel) -> Outcomes:
     METHODS.update(parcel.methods)
     ACTIVATIONS.update(parcel.activations)
+    DRAWS.update(parcel.draws)
     job = parcel.job
     plans = [replace(plan, settings=plan.settings.changed(threads=None)) for plan in job.plans]
     with machine.using_threads(parcel.threads or job.config.threads):
@@ -85,6 +89,7 @@ def _fit_and_score(job: Job, plans: Sequence[Plan], data: Data) -> list[Outcome]
             parameters={key: f"{value:.15g}" for key, value in parameters.items()},
             figures={metric.key: figures[metric.key] for metric in metrics_of(task.name)},
             fit_seconds=round(seconds, 6),
+            layer="" if job.rival else plans[0].settings.layer,
             pass_fits=len(plans),
             threads=machine.threads(),
             classes=_by_class(train, rows, predicted),
@@ -93,10 +98,16 @@ def _fit_and_score(job: Job, plans: Sequence[Plan], data: Data) -> list[Outcome]
     if job.rival:
         return [scored(*rivals.fit_and_predict(job.rival, plans[0], task, train, rows), {})]
     fits = fit_each(train, plans, observer := Progress())
-    models = [fit.model for fit in fits if isinstance(fit, Fit)]
-    predictions = iter(predict_together(models, rows, task) if models else ())
+    # `C: auto` may take one fit of a pass on to float64, which then needs its own H.
+    by_type: dict[str, dict[int, Model]] = {}
+    for number, fit in enumerate(fits):
+        if isinstance(fit, Fit):
+            by_type.setdefault(fit.model.members[0].encoder.dtype, {})[number] = fit.model
+    predicted: dict[int, Array] = {}
+    for models in by_type.values():
+        predicted.update(zip(models, predict_together([*models.values()], rows, task), strict=True))
     return [
-        scored(next(predictions), observer.seconds(number)[0], fit.parameters[0])
+        scored(predicted[number], observer.seconds(number)[0], fit.parameters[0])
         if isinstance(fit, Fit)
         else Outcome(train_rows=len(train), error=_text(fit))
         for number, fit in enumerate(fits)

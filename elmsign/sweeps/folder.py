@@ -67,7 +67,8 @@ def _difference(
         return by_ways[0]
     unscaled = all(cell.config.scale == "none" for cell in grid.cells)
     if "scale" not in grid.keys and earlier.was_unscaled(folder) == (not unscaled):
-        return "`scale` is " + ("not set there and none" if unscaled else "none there and not set")
+        theirs, ours = ("not set", "none") if unscaled else ("none", "not set")
+        return f"`scale` is {theirs} there and {ours} here"
     return None
 
 

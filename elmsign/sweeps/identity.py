@@ -12,7 +12,7 @@ import numpy as np
 
 from elmsign.config.grid import UNSET, Grid, as_word, word_of
 from elmsign.config.schema import DEFAULTS, KEYS, MACHINE_KEYS
-from elmsign.elm.hidden import nodes_named
+from elmsign.elm.hidden import DRAWS, nodes_named
 from elmsign.migrations import sweeps as earlier
 from elmsign.sweeps.records import FORMAT_VERSION, Identity
 
@@ -81,6 +81,8 @@ def _code(grid: Grid) -> dict[str, object]:
         code[f"method {c.method}"] = {name: getattr(c.formula, name) for name in _METHOD_FIELDS}
         if c.activation:
             code[f"activation {c.activation}"] = {"g": nodes_named(c.activation).g}
+        if c.draw:
+            code[f"draw {c.draw}"] = DRAWS[c.draw]
     return code
 
 

@@ -23,6 +23,8 @@ class Outcome(Stored):
     classes: Sequence[tuple[int, int, int, int]] = ()
     """For each class, its id, its training rows, its test rows, and how many were right."""
     error: str = ""
+    layer: str = ""
+    """The kind of an ELM's nodes."""
 
     def value(self, key: str) -> float | None:
         return self.fit_seconds if key == "fit_seconds" else self.figures.get(key)

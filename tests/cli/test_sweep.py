@@ -81,6 +81,13 @@ def test_the_presets_run(cli, tiny_data, preset):
     assert "(unofficial data" in (called.path / "summary.md").read_text(encoding="utf-8")
 
 
+def test_the_baselines_preset_shows_the_published_figures(cli, tiny_data):
+    small = ["--set", "hidden=30", "--set", "features=hog1"]
+    folder = cli("sweep", "--config", "gtsrb-baselines", *small).path
+    summary = (folder / "summary.md").read_text(encoding="utf-8")
+    assert all(text in summary for text in ("| ELM |", "| LDA |", "2012) | 95.68% |"))
+
+
 def test_the_same_command_does_only_what_is_missing(sweep, passes, monkeypatch):
     whole = read_csv(sweep(GRID, "--out", "whole").path / "results.csv")
     passes.clear()

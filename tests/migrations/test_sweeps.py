@@ -7,11 +7,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from tables import read_csv
+from tables import blobs, read_csv, write_table
 
 import elmsign
 from elmsign.config.grid import load_grid
-from elmsign.sweeps.identity import digest
+from elmsign.migrations.sweeps import DEFAULTS
+from elmsign.sweeps.identity import digest, identity
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 CONFIG = {"dataset": "synthetic", "hidden": 24, "grid": {"C": [0.01, 1]}, "repeats": 2}
@@ -46,6 +47,19 @@ def test_it_goes_on_with_the_layer_that_it_began_with(stored):
         elmsign.sweep(CONFIG, out=stored)
         assert column(stored, "accuracy") == accuracies
         assert column(stored, "fit_seconds")[:2] == times[:2]
+
+
+@pytest.mark.parametrize(("said", "scale"), [("", "none"), (", scale=none", None)])
+def test_its_summary_tells_an_unset_scale_from_none(said, scale, monkeypatch):
+    monkeypatch.setattr("elmsign.sweeps.write_plots", lambda _, ps: [[] for _ in ps])
+    config = {"dataset": write_table("a.csv", *blobs()), "hidden": 5, "repeats": 1}
+    record = json.loads((elmsign.sweep(config, out="old") / "sweep.json").read_text())
+    old = identity(load_grid(config, DEFAULTS), record["data_checksums"], version=1).model_dump()
+    Path("old/sweep.json").write_text(json.dumps(record | old | {"format_version": 1}))
+    Path("old/summary.md").write_text(f"# Sweep\n\n1 cells, with hidden=5{said}.\n")
+    with pytest.raises(elmsign.UsageError, match=r"`scale` is .* there and .* here"):
+        elmsign.sweep(config, scale=scale, out="old")
+    assert elmsign.sweep(config, scale=None if scale else "none", out="old") == Path("old")
 
 
 def test_fits_that_come_out_otherwise_are_not_mixed_in(stored, caplog):

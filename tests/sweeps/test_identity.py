@@ -38,7 +38,7 @@ def test_an_unset_scale_is_not_none(small):
     [
         ("scale", [None, "none", "range"]),
         ("features", [None, "hog1", "pixels"]),
-        ("activation", [None, "sigmoid", "relu"]),
+        ("activation", [None, "sigmoid", "auto"]),
         ("ignore_columns", [["a,b"], ["a", "b"]]),
         ("label_column", ["a,b", ["a", "b"]]),
         ("categories", [None, "auto", ["auto"]]),
@@ -47,7 +47,7 @@ def test_an_unset_scale_is_not_none(small):
 def test_no_two_values_share_an_identity(small, key, values):
     base = {k: v for k, v in small.items() if k != key} | {"task": "regression"}
     grids = [load_grid(base, {} if value is None else {key: value}) for value in values]
-    assert len({identity(grid, {}).cells for grid in grids}) >= len(values) - (key == "activation")
+    assert len({identity(grid, {}).cells for grid in grids}) == len(values)
 
 
 def test_labels_may_change_without_a_new_fit(small):

@@ -57,3 +57,9 @@ def test_a_column_with_a_comma_is_repeated_as_it_is():
     config |= {"hidden": 3, "grid": {"ignore_columns": [["age, years"], None]}}
     Path("pasted.yaml").write_text(sweep_section("", elmsign.sweep(config)).config, "utf-8")
     assert load_grid("pasted.yaml").cells == load_grid(config).cells
+
+
+def test_methods_on_different_layers_are_pointed_out():
+    settings = {"dataset": blobs(), "hidden": 20, "C": 1, "grid": {"method": ["elm", "pruned"]}}
+    assert "on one layer" in summary(elmsign.sweep(settings))
+    assert "on one layer" not in summary(elmsign.sweep(settings, activation="sigmoid"))

@@ -27,7 +27,7 @@ BASE = {"dataset": "synthetic", "subset": 0.1, "hidden": 20, "C": 10, "precision
 def own_tables(monkeypatch):
     """Entries that a test registers end with it. The plots have tests of their own."""
     monkeypatch.setattr("elmsign.sweeps.write_plots", lambda _, ps: [[] for _ in ps])
-    saved = [(table, dict(table)) for table in (methods.METHODS, hidden.ACTIVATIONS)]
+    saved = [(table, dict(table)) for table in (methods.METHODS, hidden.ACTIVATIONS, hidden.DRAWS)]
     yield
     for table, entries in saved:
         table.clear()
@@ -81,7 +81,8 @@ def test_workers_run_lambdas_on_one_thread_and_a_crash_costs_one_cell(monkeypatc
     elmsign.METHODS["mine"] = elmsign.Method(checked)
     elmsign.METHODS["crash"] = elmsign.Method(lambda s, p: parent == os.getpid() or os._exit(9))
     elmsign.ACTIVATIONS["softsign"] = lambda Z: Z / (1 + abs(Z))
-    settings = BASE | {"activation": "softsign", "threads": 2}
+    hidden.DRAWS["small"] = lambda d: tuple(0.1 * part for part in hidden.DRAWS["uniform"](d))
+    settings = BASE | {"activation": "softsign", "draw": "small", "threads": 2}
     here = elmsign.sweep(settings, grid={"hidden": [10, 20]})
     monkeypatch.setattr(sweep_schedule, "WORTH_WORKERS", 0)
     grid = [{"method": "mine", "hidden": [10, 20]}, {"method": "crash", "hidden": 5}]
