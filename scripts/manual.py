@@ -81,7 +81,10 @@ def option_row(option: click.Option, context: click.Context) -> list[str]:
     if option.envvar:
         meaning += f" Or set `{option.envvar}`."
     value = "" if option.is_flag else option.make_metavar(context).replace("|", "/")
-    return [f"`{' '.join([option.opts[0], value]).strip()}`", meaning + " Required." * option.required]
+    return [
+        f"`{' '.join([option.opts[0], value]).strip()}`",
+        meaning + " Required." * option.required,
+    ]
 
 
 def keys() -> Iterator[str]:

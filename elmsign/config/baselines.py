@@ -35,7 +35,7 @@ BASELINES = {
 @dataclass(frozen=True)
 class Rival:
     name: str
-    estimator: Any = field(default=None, compare=False)
+    estimator: Any = field(default=None, hash=False)
     """A user's own, which is copied for each fit. None for one of `BASELINES`."""
 
     def __str__(self) -> str:

@@ -4,7 +4,6 @@ import itertools
 import math
 import os
 import reprlib
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -38,7 +37,7 @@ UNSET = "default"
 _EXAMPLE = "such as `grid: {method: [elm, gelm], hidden: [500, 1000]}`"
 _OF_ELMS = (
     *(*LAYER_KEYS, *METHOD_KEYS, "C", "layers", "layer_ridge", "validation", "precision"),
-    *("solver", "device", "augment", "mirror", "views"),
+    *("solver", "device", "augment", "drawings", "mirror", "views"),
 )
 """The keys that a rival ignores."""
 
@@ -102,7 +101,12 @@ class Grid:
                 seeds = range(first.config.seed, first.config.seed + self.design.repeats)
                 for seed, fold in itertools.product(seeds, folds):
                     cell = replace(first, config=first.config.changed(seed=seed, **fold))
-                    cells.setdefault((cell.point, seed, cell.config.fold), cell)
+                    known = cells.setdefault((cell.point, seed, cell.config.fold), cell)
+                    if known.rival != cell.rival:
+                        raise UsageError(
+                            f"{self.where}: two methods are called {cell.value('method')}. "
+                            'Give each its own name, as in ("my forest", estimator).'
+                        )
         return tuple(cells.values())
 
     def with_defaults(self, defaults: Mapping[str, str]) -> "Grid":
@@ -251,7 +255,6 @@ def _parts(grid: Any, where: str) -> list[Axes]:
             raise UsageError(f"{where}: the grid's list for `{key}` is empty. Give it values.")
     for part in (part for part in parts if "method" in part):
         part["method"] = [as_method(value) for value in part["method"]]
-        _check_names(part["method"], where)
     return parts
 
 
@@ -267,20 +270,10 @@ def _saved(parts: list[Axes], data_dir: Path) -> dict[str, str]:
     return labels
 
 
-def _check_names(methods: list[Any], where: str) -> None:
-    names = Counter(map(str, methods))
-    for method in methods:
-        if isinstance(method, Rival) and method.estimator is not None and names[method.name] > 1:
-            raise UsageError(
-                f"{where}: two methods are called {method.name}. "
-                'Give each its own name, as in ("my forest", estimator).'
-            )
-
-
 def _listed(values: Any) -> list[Any]:
     if hasattr(values, "tolist"):
         values = values.tolist()
-    if isinstance(values, list | tuple | range) and not is_named(values):
+    if isinstance(values, list | tuple | range):
         return list(values[: MOST_CELLS + 1])
     return [] if isinstance(values, str) and not values else [values]
 

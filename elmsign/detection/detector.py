@@ -12,7 +12,7 @@ from elmsign.arrays import Array, Picture
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Origin
 from elmsign.detection.boxes import edges, jaccard, moved, nested, sides, suppress
-from elmsign.detection.proposals import Templates, propose, pyramid
+from elmsign.detection.proposals import Templates, Window, propose, pyramid
 from elmsign.features.jitter import no_warps
 from elmsign.machine import in_parallel
 from elmsign.model import Model
@@ -20,8 +20,8 @@ from elmsign.model.member import Member
 
 MAX_PIXELS = 2048**2
 """A larger scene is shrunk to this before it is searched."""
-PROPOSALS = 48
-"""For each megapixel, and at least."""
+PROPOSALS, FEWER = 48, 3
+"""For each megapixel, and at least. Every window but the first gives a third as many."""
 ALIGNER_VIEW = np.array([[0, 0, 0.1, 0.1]])
 """The aligner looks at a box that has grown by this move, since the sign may stick out."""
 ALIGNMENTS = 2
@@ -90,13 +90,17 @@ class Finder:
     templates: tuple[Templates, ...]
     aligner: Member
 
+    @property
+    def windows(self) -> list[Window]:
+        return list(dict.fromkeys(templates.window for templates in self.templates))
+
     def __call__(self, pixels: Array, at_least: int = PROPOSALS) -> Array:
-        windows, (height, width) = [some.window for some in self.templates], pixels.shape[:2]
-        count = max(at_least, PROPOSALS * (height * width // 10**6))
-        # Windows of other shapes propose the same things again.
-        count += count * (len(set(windows)) > 1)
-        scene = pyramid(pixels, windows)
-        boxes = scene.boxes(propose(scene, self.templates, count))
+        count = max(at_least, PROPOSALS * (pixels.shape[0] * pixels.shape[1] // 10**6))
+        scene, places = pyramid(pixels, self.windows), []
+        for window in self.windows:
+            own = [templates for templates in self.templates if templates.window == window]
+            places.append(propose(scene, own, count // FEWER if places else count))
+        boxes = scene.boxes(np.vstack(places))
         for _ in range(ALIGNMENTS):
             moves = outputs(self.aligner, pixels, moved(boxes, ALIGNER_VIEW))
             boxes = moved(boxes, moves.clip(-0.5, 0.5))

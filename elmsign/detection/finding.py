@@ -36,7 +36,7 @@ GROUPS, PROPOSER_C = 8, 0.05
 MINED_SCENES, MINED_WINDOWS, RANDOM_WINDOWS = (6, 16, 32), 300, 1500
 ELSEWHERE = 0.3
 """A window that overlaps no sign by this much is background."""
-LEAST_SIGNS, LEAST_SHARE = 10, 0.08
+LEAST_SIGNS, LEAST_SHARE = 10, 0.04
 """So many of a class's signs, and such a share of them, get a window of their shape."""
 
 ALIGNER_BANKS = (Bank((Fields(4, filters=96, grid=5, threshold=0.25),), 24, zoom=1, colour=True),)
@@ -103,10 +103,13 @@ def _templates(contest: Contest, window: Window) -> Templates:
 def learn_templates(
     scenes: Sequence[Scene], zoom: float, signs: Signs, classes: Classes, rng: np.random.Generator
 ) -> tuple[Templates, ...]:
-    """The first round's background is random, and each later one's is what was proposed."""
+    """The first round's background is random, and each later one's is what was proposed.
+
+    The templates of the commonest shape come first.
+    """
     windows = choose_windows(signs)
     nearest, contests = _nearest(geometry.slants(signs.boxes), windows), {}
-    for k in np.unique(nearest):
+    for k in np.argsort(-np.bincount(nearest), kind="stable")[: len(np.unique(nearest))]:
         own = signs.only(nearest == k)
         # With like numbers of rows, the scores of all windows can be compared.
         rows = round(np.sqrt(own.rows / signs.rows) * min(signs.rows, MOST_COPIES)) // 2

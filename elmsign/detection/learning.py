@@ -52,7 +52,10 @@ VERIFIER_C, ROUNDS, NEGATIVES = 0.01, 4, 16_000
 GROUP_CREDIT, SIGN_CREDIT = 0.4, 0.6
 HARD_LEAD, HARD_COPIES, MOST_HARD = -0.4, 6, 600
 """Background that the verifier so far scores above this lead comes again, jittered."""
-UNLABELLED = 0.45
+HARD_IN_A_SCENE, SEARCHED = 8, 320
+"""Beside staged signs: the most such boxes of a scene, and the most scenes that are searched."""
+FAMILIES = 5
+UNLABELLED = 0.35
 """From this share of a class that the scenes have no labels for, a box is no background."""
 _ALIGNED = {Warp.SCALE: 0.12, Warp.SHIFT_X: 0.05, Warp.SHIFT_Y: 0.05} | POSE
 USUAL_TEMPERATURE, KNOWN = 0.1, 0.4
@@ -164,8 +167,10 @@ def learn_verifier(
     scenes, classes, rounds = material.scenes, material.classes, _rounds(material)
     # Scenes without a sign of a class may simply have left it unlabelled.
     labelled = np.concatenate([scene.labels for scene in scenes])
-    foreign = ~np.isin(np.arange(len(classes) + 1), labelled) & bool(material.crops or earlier)
-    signs = signs.only(signs.draw(signs.labels, signs.rows, rng))
+    foreign = ~np.isin(np.arange(len(classes)), labelled) & bool(material.crops or earlier)
+    # The signs of no class are of every family, so they count as several classes.
+    families = (signs.labels == len(classes)) * (np.arange(len(signs.labels)) % FAMILIES)
+    signs = signs.only(signs.draw(signs.labels + families, signs.rows, rng))
     warps = jitter(len(signs.labels), _ALIGNED, 1, rng)
     labels = mirror(signs.labels, classes, warps, rng)
     signs_rounds = np.where(
@@ -182,24 +187,23 @@ def learn_verifier(
         readout = contest.shares(C)
     credit = _credit(classes, bool(contest.statistics.H.counts[-2] or len(classes) in labels))
     proposals = int(np.clip(NEGATIVES / len(scenes), PROPOSALS, 4 * PROPOSALS))
+    # Staged signs are many and varied, so in the first rounds most background looks like one.
+    most_hard, step = (HARD_IN_A_SCENE, len(scenes) // SEARCHED + 1) if material.crops else (None, 1)
 
     def lesson(scene: Scene) -> _Lesson:
         pixels, true = at_working_size(scene, zoom)
         boxes = finder(pixels, proposals)
-        H, signed = (
-            extractor.levels(cut_out(pixels, boxes), None, TOP),
-            overlap(boxes, true) >= BACKGROUND,
-        )
+        H = extractor.levels(cut_out(pixels, boxes), None, TOP)
+        signed = overlap(boxes, true) >= BACKGROUND
         if not readout:
             return _Lesson(H[~signed], [], np.empty((0, 2)))
         shares = readout(H / np.float32(TOP))
-        strangers = boxes[shares[:, :-1][:, foreign].max(1, initial=0) >= UNLABELLED]
+        strangers = boxes[shares[:, :-2][:, foreign].max(1, initial=0) >= UNLABELLED]
         wrong, leads = ~signed & (overlap(boxes, strangers) < BACKGROUND), shares @ credit
         best, lead = best_boxes(boxes, leads), leads.max(1)
-        hard = kept(pixels, boxes[best[(wrong & (lead > HARD_LEAD))[best]]], KEPT_SIDE)
-        return _Lesson(
-            H[wrong], hard, np.column_stack([lead, signed])[best[(wrong | signed)[best]]]
-        )
+        hard = best[(wrong & (lead > HARD_LEAD))[best]][:most_hard]
+        trials = np.column_stack([lead, signed])[best[(wrong | signed)[best]]]
+        return _Lesson(H[wrong], kept(pixels, boxes[hard], KEPT_SIDE), trials)
 
     def add_again(hard: list[Picture]) -> None:
         again = np.repeat(np.array(hard, object), HARD_COPIES)
@@ -210,7 +214,7 @@ def learn_verifier(
 
     trials, hard = [np.empty((0, 2))], list[Picture]()
     for count, number in enumerate(np.unique(rounds).tolist(), 1):
-        these = list(compress(scenes, rounds == number))
+        these = list(compress(scenes, rounds == number))[::step]
         for taught in side_by_side(f"verifier, round {count}", these, lesson):
             contest.add(taught.background)
             hard += taught.hard

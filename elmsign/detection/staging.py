@@ -22,12 +22,12 @@ Cutouts: TypeAlias = Callable[[Random], Sequence[Image.Image]]
 """Gives RGBA images that are cut tight, and clear around the sign."""
 
 BACKDROPS, BACKDROP_SIDE = 40, 640
-SIZES, LEAST_WIDTH = (14, 52), 10
+SIZES, LEAST_WIDTH = (14, 52), 8
 """The longer side of a staged sign, and its shorter one, in pixels."""
 SLANTED, FROM_BELOW, AGAINST_LIGHT, FADED, ON_YELLOW, ON_A_WALL = 0.35, 0.15, 0.12, 0.2, 0.15, 0.15
 """The shares of the signs that are staged so."""
 YELLOW = (1, 0.78, 0.15)
-COPIES = 1.25
+COPIES = 1.1
 """Jittered rows for each staged sign."""
 AT_ONCE = 20
 """These share a size and a quality of JPEG."""
@@ -104,7 +104,7 @@ def _sample(images: Sequence[Array], boxes: Array, warps: Array, side: int) -> A
 def _posed(cutouts: Sequence[Array], size: int, rng: Random) -> tuple[Array, Array]:
     """Paint and cover in squares of twice the size: seen from aside or from below, and leaning."""
     n, whole = len(cutouts), np.array([cutout.shape[2:0:-1] for cutout in cutouts])
-    width = _sometimes(SLANTED, rng.uniform(0.33, 0.85, n), rng.uniform(0.85, 1.1, n), rng)
+    width = _sometimes(SLANTED, rng.uniform(0.2, 0.85, n), rng.uniform(0.85, 1.1, n), rng)
     height = _sometimes(FROM_BELOW, rng.uniform(0.55, 1, n), 1, rng)
     shown = (whole - 2 * _CLEAR) * np.column_stack([width, height])
     shown = np.maximum(shown * size / shown.max(1, keepdims=True), LEAST_WIDTH)
@@ -149,6 +149,6 @@ def _pasted(
     image, packed = Image.fromarray(strip.reshape(-1, 2 * size, 3)), io.BytesIO()
     image.save(packed, "JPEG", quality=int(rng.integers(50, 98)))
     pixels = np.asarray(Image.open(packed)).reshape(strip.shape)
-    covered = np.stack([cover[:, 0].max(axis) > 0.4 for axis in (1, 2)], 1)
+    covered = np.stack([cover[:, 0].max(axis) > 0.5 for axis in (1, 2)], 1)
     boxes = np.hstack([covered.argmax(2), 2 * size - covered[..., ::-1].argmax(2)])
     return [boxed(*pair) for pair in zip(pixels, boxes, strict=True)]

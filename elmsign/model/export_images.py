@@ -38,7 +38,7 @@ def features(
     if extractor.features == "pixels":
         return (_crop(planes, sides, views, n, PIXELS_SIDE, 0) / 255).reshape(n, -1)
     if extractor.features in hog.HOGS:
-        crops = _sample(planes, 0.5, 1, views, n, hog.SIDE)
+        crops = _sample(planes, 0.5, 1, views, n, hog.SIDE, sides)
         return _hog(hog.HOGS[extractor.features], np.floor(crops + 0.5), n)
     warps, frame = views, extractor.frame
     if aligner := extractor.aligner:
@@ -75,7 +75,7 @@ def _crop(
     small = np.where(shrinks, np.rint(sides / step).clip(1), sides)
     places = [_centres(_part(small, 0, k)) for k in (0, 1)]
     planes = _resized(planes, sides, small, places, _bicubic)
-    return _sample(planes, middle, extent / sides, warps, n, side)
+    return _sample(planes, middle, extent / sides, warps, n, side, small)
 
 
 def _bicubic(d: Any) -> Any:
@@ -83,7 +83,11 @@ def _bicubic(d: Any) -> Any:
     return np.where(d < 1, (1.5 * d - 2.5) * d * d + 1, far)
 
 
-_BELLS = {"bicubic": _bicubic, "bilinear": lambda d: (1 - d).clip(0)}
+def _linear(d: Any) -> Any:
+    return (1 - d).clip(0)
+
+
+_BELLS = {"bicubic": _bicubic, "bilinear": _linear}
 
 
 def _resized(planes: Any, old: Any, new: Any, places: list[Any], bell: Callable[[Any], Any]) -> Any:
@@ -99,14 +103,21 @@ def _resized(planes: Any, old: Any, new: Any, places: list[Any], bell: Callable[
     return np.floor(weights(1) @ planes + 0.5).clip(0, 255)
 
 
-def _sample(planes: Any, middle: Any, extent: Any, warps: Any, n: int, side: int) -> Any:
+def _sample(
+    planes: Any, middle: Any, extent: Any, warps: Any, n: int, side: int, sides: Any = None
+) -> Any:
     """(n, 3, side, side). The window's `middle` and `extent` are shares of the picture."""
     warp = {w: _part(warps, 1, int(w)).reshape(n, 1, 1, 1) for w in Warp if w <= Warp.SHIFT_Y}
     grid = ((np.arange(side) + 0.5) / side - 0.5)[:, None]
     x, y = cropping.warped(warp, grid, grid[:, None])
-    places = 2 * (np.concatenate([x, y], axis=3) * extent + middle) - 1
-    stacked = places.reshape(1, n * side, side, 2)
-    crops = planes.op("Unsqueeze", (0,)).op("GridSample", stacked, padding_mode="border")
+    places = np.concatenate([x, y], axis=3) * extent + middle
+    if isinstance(sides, np.ndarray):  # A fixed size is for OpenCV 4, which has no GridSample.
+        at = (places.reshape(-1, 2) * sides).clip(0.5, sides - 0.5)
+        across, down = (_linear(abs(_part(at, 1, k) - _centres(sides[[k]]))) for k in (0, 1))
+        crops = ((planes @ across.transpose(1, 0)) * down.transpose(1, 0)).sum(1)
+    else:
+        stacked = (2 * places - 1).reshape(1, n * side, side, 2)
+        crops = planes.op("Unsqueeze", (0,)).op("GridSample", stacked, padding_mode="border")
     return crops.reshape(3, n, side, side).transpose(1, 0, 2, 3)
 
 

@@ -17,7 +17,9 @@ from elmsign.runs.split_check import check_split
 from elmsign.sweeps import rivals
 from elmsign.sweeps.records import About
 
-_SPLIT_KEYS = sorted({*ROW_KEYS, "seed", *(f.name for f in fields(Reading) if f.name in KEYS)})
+_READING_KEYS = [field.name for field in fields(Reading) if field.name in KEYS]
+_SPLIT_KEYS = sorted({*ROW_KEYS, *_READING_KEYS, "seed", "drawings"})
+"""Cells that agree in these share their rows, and what is said about those."""
 
 
 @dataclass(frozen=True)

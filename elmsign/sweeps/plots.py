@@ -20,7 +20,7 @@ AXIS_NAMES = {
     "augment": "Jittered rows",
 }
 COSTLY_KEYS = {
-    *("hidden", "subset", "augment", "banks", "backbone"),
+    *("hidden", "subset", "augment", "drawings", "banks", "backbone"),
     *("precision", "solver", "threads", "device"),
 }
 

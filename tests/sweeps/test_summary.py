@@ -24,7 +24,9 @@ BASE = {"dataset": "synthetic", "subset": 0.1, "C": 10, "threads": 1}
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     grid = {"method": ["elm", "raf", "gelm"], "hidden": [40, 10]}
-    return elmsign.sweep(BASE, activation="sigmoid", grid=grid, repeats=4, out=tmp_path_factory.mktemp("sweep"))
+    return elmsign.sweep(
+        BASE, activation="sigmoid", grid=grid, repeats=4, out=tmp_path_factory.mktemp("sweep")
+    )
 
 
 def accuracies(folder, method, hidden):
