@@ -12,12 +12,17 @@ see a label are beta, and they come from one solve: beta = (HᵀH + I/C)⁻¹ H�
 import csv
 import sys
 import zipfile
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 import scipy.linalg
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray as Array
 from PIL import Image, ImageFilter
+
+Sign = tuple[Image.Image, tuple[int, int, int, int]]  # a picture, and the box of its sign
+Layer = Callable[[Array], Array]
 
 CLASSES = 43
 SIDE = 32  # the side of a crop, in pixels
@@ -30,7 +35,7 @@ C = 0.3  # the larger, the weaker the penalty on beta
 rng = np.random.default_rng(0)
 
 
-def read_signs(images_zip, labels_zip, frame_step=1):
+def read_signs(images_zip: Path, labels_zip: Path, frame_step: int = 1) -> tuple[list[Sign], Array]:
     """Each listed picture in grey with its sign's box, and their labels."""
     signs, labels = [], []
     with zipfile.ZipFile(images_zip) as images, zipfile.ZipFile(labels_zip) as sheets:
@@ -48,7 +53,7 @@ def read_signs(images_zip, labels_zip, frame_step=1):
     return signs, np.array(labels)
 
 
-def crop(sign, jitter=False):
+def crop(sign: Sign, jitter: bool = False) -> Array:
     """The middle of a sign, as (SIDE, SIDE, 1) values that no longer depend on the light."""
     picture, (left, top, right, bottom) = sign
     size = np.array([right - left, bottom - top], float)
@@ -66,7 +71,7 @@ def crop(sign, jitter=False):
     return ((values - values.mean()) / (values.std() + 1e-3))[..., None]
 
 
-def patches_of(maps, patch):
+def patches_of(maps: Array, patch: int) -> Array:
     """Every small square of each map, at equal contrast: (maps, rows, columns, values)."""
     windows = sliding_window_view(maps, (patch, patch), axis=(1, 2))
     patches = windows.reshape(*windows.shape[:3], -1)
@@ -75,11 +80,11 @@ def patches_of(maps, patch):
     return patches / np.sqrt(variance + 1e-3)[..., None]
 
 
-def unit(rows):
+def unit(rows: Array) -> Array:
     return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)
 
 
-def draw_filters(patches, count, rounds):
+def draw_filters(patches: Array, count: int, rounds: int) -> tuple[Array, Array]:
     """W and b of `count` nodes, each of which answers to one kind of training patch."""
     patches = patches.reshape(-1, patches.shape[-1])
     patches = patches[rng.integers(len(patches), size=PATCHES)]
@@ -97,7 +102,7 @@ def draw_filters(patches, count, rounds):
     return W.astype(np.float32), (-mean @ W).astype(np.float32)
 
 
-def pooling(side, grid):
+def pooling(side: int, grid: int) -> Array:
     """(grid, side) Gaussian weights that average the places along one axis into cells."""
     places = (np.arange(side) + 0.5) * grid / side
     distance = np.abs(places - (np.arange(grid)[:, None] + 0.5))
@@ -105,13 +110,15 @@ def pooling(side, grid):
     return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
 
-def make_layer(sample, patch, filters, grid, threshold, floor, rounds=0):
+def make_layer(
+    sample: Array, patch: int, filters: int, grid: int, threshold: float, floor: float, rounds: int
+) -> Layer:
     """A function from maps to smaller, deeper maps. It is drawn from `sample`, without labels."""
     W, b = draw_filters(patches_of(sample, patch), filters, rounds)
     pool = pooling(sample.shape[1] - patch + 1, grid)
     pool = np.kron(pool, pool)  # both axes at once
 
-    def one_map(patches):
+    def one_map(patches: Array) -> Array:
         responses = np.maximum(patches.reshape(-1, len(W)) @ W + (b - threshold), 0)  # g(XW + b)
         cells = np.sqrt(pool @ responses**2)
         cells /= np.linalg.norm(cells, axis=1, keepdims=True) + floor * filters**0.5
@@ -120,19 +127,21 @@ def make_layer(sample, patch, filters, grid, threshold, floor, rounds=0):
     return lambda maps: np.array([one_map(patches) for patches in patches_of(maps, patch)])
 
 
-def make_hidden_layer(sample):
+def make_hidden_layer(sample: Array) -> Layer:
     """A function from crops to rows of H: first edges, then shapes that are made of edges."""
     edges = make_layer(sample, patch=5, filters=16, grid=12, threshold=0.3, floor=0.08, rounds=5)
-    shapes = make_layer(edges(sample), patch=3, filters=1024, grid=2, threshold=1, floor=0.01)
+    shapes = make_layer(
+        edges(sample), patch=3, filters=1024, grid=2, threshold=1, floor=0.01, rounds=0
+    )
 
-    def hidden(crops):
+    def hidden(crops: Array) -> Array:
         H = shapes(edges(crops)).reshape(len(crops), -1)
         return np.minimum(10 * H, 1)  # no single node may outshout the others
 
     return hidden
 
 
-def fit(hidden, crops, labels):
+def fit(hidden: Layer, crops: Array, labels: Array) -> tuple[Array, Array]:
     """beta and the outputs' bias. HᵀH and HᵀT add up by chunks, so H is never held whole."""
     T = np.where(labels[:, None] == np.arange(CLASSES), 1.0, -1.0)
     # Without their mean, the rows' sums stay exact enough in float32.
@@ -148,7 +157,7 @@ def fit(hidden, crops, labels):
     return beta, bias - mean @ beta
 
 
-def train(signs, labels):
+def train(signs: list[Sign], labels: Array) -> Callable[[list[Sign]], Array]:
     """A function from signs to their classes."""
     # As many jittered rows as plain ones. Rare classes get the same share as common ones.
     chances = 1 / np.bincount(labels)[labels]
@@ -157,7 +166,7 @@ def train(signs, labels):
     hidden = make_hidden_layer(crops[rng.integers(len(signs), size=CHUNK)])
     beta, bias = fit(hidden, crops, np.concatenate([labels, labels[again]]))
 
-    def predict(signs):
+    def predict(signs: list[Sign]) -> Array:
         chunks = (signs[start : start + CHUNK] for start in range(0, len(signs), CHUNK))
         outputs = [hidden(np.array([crop(s) for s in chunk])) @ beta + bias for chunk in chunks]
         return np.vstack(outputs).argmax(1)
@@ -165,7 +174,7 @@ def train(signs, labels):
     return predict
 
 
-def main(folder):
+def main(folder: Path) -> None:
     parts = ("Training_Images", "Test_Images", "Test_GT")
     training, test, answers = zips = [folder / f"GTSRB_Final_{part}.zip" for part in parts]
     if missing := [path.name for path in zips if not path.is_file()]:

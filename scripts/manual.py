@@ -112,7 +112,7 @@ def keys() -> Iterator[str]:
 
 def signature(name: str, function: Any) -> str:
     """Without annotations, and in a form that is the same on every system."""
-    parts = []
+    parts: list[str] = []
     for parameter in inspect.signature(function).parameters.values():
         default = parameter.default
         if parameter.kind == parameter.KEYWORD_ONLY and not any(p[0] == "*" for p in parts):

@@ -131,7 +131,8 @@ def _gates(limits: dict[str, tuple[Any, ...]], **switches: bool) -> Any:
         for value in each:
             Gates(**values | {name: value})
         values[name] = (max if name.startswith("min") else min)(each, default=None)
-    return Gates(**values | switches)
+    values |= switches
+    return Gates(**values)
 
 
 def _check(gates: Any, config: str, misplaced: object) -> None:

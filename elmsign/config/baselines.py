@@ -67,9 +67,9 @@ def is_named(value: Any) -> bool:
 def as_method(value: Any) -> Any:
     """A `Rival`, where the value of `method` stands for one, and else the value itself."""
     if isinstance(value, str):
-        name = value.strip().lower()
-        is_users = name in map(str.lower, METHODS)
-        return Rival(name) if name in BASELINES and not is_users else value
+        word = value.strip().lower()
+        is_users = word in map(str.lower, METHODS)
+        return Rival(word) if word in BASELINES and not is_users else value
     name, estimator = value if is_named(value) else (None, value)
     if not hasattr(estimator, "fit"):
         return value

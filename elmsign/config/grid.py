@@ -260,7 +260,7 @@ def _parts(grid: Any, where: str) -> list[Axes]:
 
 def _saved(parts: list[Axes], data_dir: Path) -> dict[str, str]:
     """Turn each data set of the grid into a path, and return the labels of those with names."""
-    labels = {}
+    labels: dict[str, str] = {}
     for axis in (part[key] for part in parts for key in ("dataset", "test_dataset") if key in part):
         for k, given in enumerate(axis):
             name, data = given if is_named(given) else (None, given)

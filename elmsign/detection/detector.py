@@ -96,7 +96,7 @@ class Finder:
 
     def __call__(self, pixels: Array, at_least: int = PROPOSALS) -> Array:
         count = max(at_least, PROPOSALS * (pixels.shape[0] * pixels.shape[1] // 10**6))
-        scene, places = pyramid(pixels, self.windows), []
+        scene, places = pyramid(pixels, self.windows), list[Array]()
         for window in self.windows:
             own = [templates for templates in self.templates if templates.window == window]
             places.append(propose(scene, own, count // FEWER if places else count))

@@ -188,7 +188,9 @@ def learn_verifier(
     credit = _credit(classes, bool(contest.statistics.H.counts[-2] or len(classes) in labels))
     proposals = int(np.clip(NEGATIVES / len(scenes), PROPOSALS, 4 * PROPOSALS))
     # Staged signs are many and varied, so in the first rounds most background looks like one.
-    most_hard, step = (HARD_IN_A_SCENE, len(scenes) // SEARCHED + 1) if material.crops else (None, 1)
+    most_hard, step = (
+        (HARD_IN_A_SCENE, len(scenes) // SEARCHED + 1) if material.crops else (None, 1)
+    )
 
     def lesson(scene: Scene) -> _Lesson:
         pixels, true = at_working_size(scene, zoom)

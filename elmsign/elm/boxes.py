@@ -14,7 +14,7 @@ DEPTH = 4
 OFFERED_STEPS, OFFERED_NODES, SCORED_ROWS, SCORED_OUTPUTS = 160, 80, 3000, 3
 """In each round."""
 MOST_SPLITS, LEAST_ROUNDS = 10, 6
-STEEPNESS = 3, 100
+LOG_STEEPNESS = np.log(3), np.log(100)
 """Log-uniform between these, for an input whose deviation is 1."""
 RIDGES = 300, 20
 """Of the first round and the last. An early residual keeps much of what was found already."""
@@ -71,7 +71,7 @@ def _random_steps(edges: Array, taken: Array, rng: np.random.Generator) -> Array
     D, N = edges.shape
     shares = (1 / D + (taken + 1 / D) / (taken.sum() + 1)) / 2
     inputs, rows = rng.choice(D, OFFERED_STEPS, p=shares), rng.integers(N, size=OFFERED_STEPS)
-    steepness = np.exp(rng.uniform(*np.log(STEEPNESS), OFFERED_STEPS))
+    steepness = np.exp(rng.uniform(*LOG_STEEPNESS, size=OFFERED_STEPS))
     return np.array([inputs, edges[inputs, rows], steepness])
 
 

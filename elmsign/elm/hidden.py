@@ -13,7 +13,7 @@ from elmsign.errors import DataError, UsageError
 from elmsign.machine import in_parallel
 
 NODES_AT_ONCE = 512
-STEEPNESS = 0.5, 30
+LOG_STEEPNESS = np.log(0.5), np.log(30)
 """The deviation of an anchored node's argument."""
 Bounds = tuple[float, float]
 
@@ -53,7 +53,7 @@ def _anchored(d: Drawing) -> tuple[Array, Array]:
     rng, X = np.random.default_rng([d.seed, 2]), d.sample(2 * d.width)[:, : d.inputs]
     W = by_name(rng.normal(size=(d.inputs, d.width)), d.columns)
     Z = X @ W
-    steepness = d.weight_scale * np.exp(rng.uniform(*np.log(STEEPNESS), d.width))
+    steepness = d.weight_scale * np.exp(rng.uniform(*LOG_STEEPNESS, size=d.width))
     gain = steepness / np.where(np.ptp(Z, axis=0) > 0, Z.std(axis=0), 1)
     return gain * W, -gain * Z[rng.integers(len(X), size=d.width), np.arange(d.width)]
 

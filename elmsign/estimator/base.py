@@ -180,8 +180,8 @@ class Learner(_Tuned):
         if fitted.importance:
             by_place = sorted(fitted.importance.items(), key=lambda pair: int(pair[0]))
             self.feature_importances_ = np.array([share for _, share in by_place])
-        elif not more:
-            vars(self).pop("feature_importances_", None)
+        elif not more and hasattr(self, "feature_importances_"):
+            del self.feature_importances_
         self._state: Arrays | None = fitted.state
         # The dual solver forms no statistics. Its few rows stand in, until partial_fit needs them.
         engine = replace(plan.engine, precision=fitted.model.members[0].encoder.dtype)

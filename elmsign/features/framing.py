@@ -53,7 +53,7 @@ class Grid:
 
 
 def _lattice(counts: Array, first: Array, stride: float, side: float) -> Array:
-    middles = first + stride * np.indices(counts[::-1])[::-1].reshape(2, -1).T
+    middles = first + stride * np.indices(counts[::-1].tolist())[::-1].reshape(2, -1).T
     return np.column_stack([middles, np.full(len(middles), side)])
 
 
@@ -96,8 +96,8 @@ def _voted(pixels: Array, aligner: Aligner) -> tuple[Array, Array]:
     """The place that each window points at, and the votes that end there."""
     height, width = pixels.shape[:2]
     unit = min(height, width) / UNITS
-    extent = (min(round(length / unit), MOST_OBLONG * UNITS) for length in (width, height))
-    grid = _grid(*extent, max(1, np.count_nonzero(SIDES * unit >= FEWEST_PIXELS)))
+    across, down = (min(round(length / unit), MOST_OBLONG * UNITS) for length in (width, height))
+    grid = _grid(across, down, max(1, int(np.count_nonzero(SIDES * unit >= FEWEST_PIXELS))))
     tiles = crop_signs(_pictures(pixels, grid.tiles), no_warps(len(grid.tiles)), TILE, 0)
     places = _moved(grid.windows, aligner.scan(tiles).reshape(-1, 3)[grid.scanned])
     pointers = grid.nearest(places)
@@ -141,4 +141,5 @@ def candidates(picture: Picture, aligner: Aligner) -> tuple[Array, Array]:
     places = _moved(places[leading], aligner(_pictures(pixels, places[leading]))[:, list(REACH)])
     windows = _merged(places, votes[leading], round(CANDIDATES * more))
     off_centre = np.hypot(*windows[:, :2].T) / windows[:, 2]
-    return np.append(_pictures(pixels, windows), _as_photographed(image)), np.append(off_centre, 0)
+    pictures = np.array([*_pictures(pixels, windows), _as_photographed(image)], object)
+    return pictures, np.append(off_centre, 0)

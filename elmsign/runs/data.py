@@ -201,7 +201,7 @@ def _in_order(dataset: Dataset, c: Config) -> Rows:
     rows = replace(dataset.train, gap=c.order_gap)
     if c.order_column and rows.order is None:
         raise UsageError(f"{dataset.name} has no order of its own. Remove `order_column`.")
-    runs_of_classes = 1 + np.count_nonzero(np.diff(rows.labels))
+    runs_of_classes = 1 + int(np.count_nonzero(np.diff(rows.labels)))
     by_file = (c.order_column or "").lower() == FILE_ORDER
     if by_file and 1 < runs_of_classes == len(np.unique(rows.labels)):
         # Each class is a series of its own, and the file's last rows would all be of one class.

@@ -42,6 +42,7 @@ class RowJob:
     def facts(self) -> Facts:
         data, train, (digests, on) = self.data, self.data.train, self._rows_to_score()
         schema, labelled = train.schema, train.labels[train.labels >= 0]
+        counts = np.bincount(labelled, minlength=schema.outputs)
         facts = Facts(
             dataset=data.dataset.name,
             origin=data.origin,
@@ -49,7 +50,7 @@ class RowJob:
             kind=schema.kind,
             task=data.config.task,
             classes=schema.classes.names,
-            class_rows=np.bincount(labelled, minlength=schema.outputs)[: len(schema.classes)],
+            class_rows=counts[: len(schema.classes)].tolist(),
             targets=schema.targets,
             train_rows=len(train),
             unlabelled_rows=len(train) - len(labelled),
@@ -98,6 +99,7 @@ class RowJob:
             for parameters in result.parameters
         ]
         extractor = result.model.members[0].encoder.extractor
+        backbone = extractor.backbone if extractor else None
         fitted = Fitted(
             train_rows=len(data.train),
             jittered_rows=c.augment,
@@ -107,7 +109,7 @@ class RowJob:
             validation=result.validation,
             importance=result.importance or {},
             temperature=result.model.temperature,
-            backbone_sha256=extractor and extractor.backbone and extractor.backbone.checksum,
+            backbone_sha256=backbone.checksum if backbone else None,
             hidden=max(member.layer.width for member in result.model.members),
             solver="dual" if self.plan.dual else "primal",
             engine=result.engine,

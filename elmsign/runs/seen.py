@@ -10,7 +10,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -144,13 +144,11 @@ class Seen:
         found = np.isin(marks := marks[:, None] if marks.ndim == 1 else marks, self.all)
         if self.chance and len(marks) and marks.shape[1] > ANSWERED:
             found[:, ANSWERED] = self._beyond_chance(marks[:, ANSWERED], found[:, ANSWERED])
-        return found.any(axis=1)
+        return np.asarray(found.any(axis=1))
 
     def _beyond_chance(self, marks: Array, matched: Array) -> Array:
-        trained, found = (
-            np.isin(np.arange(len(self.sequence)), self.trained),
-            np.zeros_like(matched),
-        )
+        trained = np.isin(np.arange(len(self.sequence)), self.trained)
+        found = np.zeros_like(matched)
         if cut := _place(marks, self.sequence):
             return trained[cut]
         if grown := _place(self.sequence, marks):
@@ -176,4 +174,5 @@ class Seen:
         fix = "Train the run again, with --overwrite."
         if fingerprint(stored := read_arrays(path, FORMAT_VERSION, fix)) != expected:
             raise DataError(f"{path} does not belong to this run. {fix}")
-        return cls(**{name: v if v.ndim else v.item() for name, v in stored.items()})
+        fields: dict[str, Any] = {name: v if v.ndim else v.item() for name, v in stored.items()}
+        return cls(**fields)

@@ -80,7 +80,7 @@ class _Checker:
         def shrink(part: slice) -> None:
             for number, picture in zip(new.index[part], new.read(part), strict=True):
                 small = Image.fromarray(picture.pixels).resize((SIDE, SIDE), Image.Resampling.BOX)
-                self._thumbnails[number] = np.ravel(small)
+                self._thumbnails[number] = np.asarray(small).ravel()
 
         new = rows.take(~np.isin(rows.index, list(self._thumbnails)))
         in_parallel(shrink, len(new), 8)

@@ -82,7 +82,7 @@ def _cluster(address: str | None) -> Iterator[Spread | None]:
 
 
 def _save(folder: Path, job: Job, learned: Learned) -> Record:
-    prints = {}
+    prints: dict[str, Any] = {}
     # An earlier run in this folder goes only when the large files of the new one are on disk.
     with ExitStack() as stack:
 

@@ -221,18 +221,12 @@ def read_listed(path: Path, *more: str) -> list[Listed]:
     def number(cell: str) -> float:
         return float(cell.replace(",", "."))
 
+    def listed(cells: Sequence[str]) -> Listed:
+        box = Listed(cells[0], np.array([*map(number, cells[1:5])]), int(cells[5]), cells[6])
+        return Listed(*box[:4], number(cells[7]), *cells[8:]) if more else box
+
     with reading(path, FIX):
-        return [
-            Listed(
-                r[0],
-                np.array([*map(number, r[1:5])]),
-                int(r[5]),
-                r[6],
-                *map(number, r[7:8]),
-                *r[8:],
-            )
-            for r in csv_rows(path, [*COLUMNS[:-1], *more], FIX)
-        ]
+        return [listed(cells) for cells in csv_rows(path, [*COLUMNS[:-1], *more], FIX)]
 
 
 def _plot(path: Path, scores: BoxScores, title: str) -> None:

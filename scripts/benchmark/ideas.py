@@ -8,7 +8,6 @@ import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from onnx import helper
@@ -97,9 +96,9 @@ def early_layers(weights: Path) -> Extract:
     del graph.nodes[-2:]  # the pooling of the whole map
     maps = Tensor(graph, graph.nodes[-1].output[0], np.dtype(np.float32))
     maps.op("AveragePool", name="y", kernel_shape=[2, 2])
-    ends: Any = [[helper.make_tensor_value_info(name, 1, None)] for name in "xy"]
+    x, y = (helper.make_tensor_value_info(name, 1, None) for name in "xy")
     network = helper.make_model(
-        helper.make_graph(graph.nodes, "early", *ends, initializer=graph.constants),
+        helper.make_graph(graph.nodes, "early", [x], [y], initializer=graph.constants),
         ir_version=IR_VERSION,
         opset_imports=[helper.make_opsetid("", OPSET)],
     )
@@ -158,7 +157,9 @@ def main() -> None:
         return Sample(pictures[which], warps, labels, folds[which])
 
     def jittered(which: Array, count: int, mirrored: Array | None = None) -> tuple[Array, ...]:
-        chosen, labels, warps = plan_jitter(rows.labels[which], count, rng.integers(999), mirrored)
+        chosen, labels, warps = plan_jitter(
+            rows.labels[which], count, int(rng.integers(999)), mirrored
+        )
         return which[chosen], warps, labels
 
     def fields(seed: int) -> Extract:

@@ -50,7 +50,9 @@ def boxes_of(scene: Scene, seed: int, search: Search, kept: Path) -> list[Found]
         image = Image.fromarray(scene.read())
         with writing(video := kept.with_suffix(".mp4"), "generated from GTSDB") as add:
             for step, window in enumerate(windows(seed)):
-                add(image.resize(tuple(SIZE), Image.Resampling.BILINEAR, tuple(window)), step / RATE)
+                add(
+                    image.resize(tuple(SIZE), Image.Resampling.BILINEAR, tuple(window)), step / RATE
+                )
         lines = [
             np.column_stack([np.full(len(f.labels), step), f.corners, f.labels, f.probabilities])
             for step, f in enumerate(look.found for look in search.looks(video))

@@ -113,12 +113,8 @@ def share(title: str, marks: Array) -> None:
 
 
 def italy(o: argparse.Namespace) -> None:
-    detector, scenes, rows, strays = (
-        open_detector(open_run(o.run)),
-        half_of(o.folder, o.half),
-        [],
-        0,
-    )
+    detector, scenes = open_detector(open_run(o.run)), half_of(o.folder, o.half)
+    rows, strays = [], 0
     for scene, found in searched(detector, scenes):
         rows += sightings(scene, found, detector.classes.names)
         boxes = edges(found.corners)
@@ -153,7 +149,8 @@ def added(o: argparse.Namespace) -> None:
         signs = [(scene, box) for scene, box in signs if (box[2:] - box[:2]).min() >= 32]
         (o.out / "crops" / name).mkdir(parents=True)
         for k in rng.permutation(len(signs))[:5]:
-            crop(*signs[k], 0.1).save(o.out / "crops" / name / f"{k}.png")
+            scene, box = signs[k]
+            crop(scene, box, 0.1).save(o.out / "crops" / name / f"{k}.png")
     options = f"--continue-from={o.run}", f"--out={o.out / 'run'}", f"--data-dir={o.data_dir}"
     python("-m", "elmsign", "train", *options, *assignments(dataset=o.out / "crops"))
     detector = open_detector(open_run(o.out / "run"))

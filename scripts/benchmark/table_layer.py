@@ -93,7 +93,7 @@ def problems() -> Iterator[Problem]:
     yield "SinC", "rmse", {}, sinc(0.2), sinc(0)
     yield "sine", "r2", {}, sine(), sine()
     yield "checkerboard", "accuracy", {}, board(), board()
-    yield "two moons", "accuracy", {"hidden": 500}, *moons
+    yield "two moons", "accuracy", {"hidden": 500}, moons[0], moons[1]
     yield "daily load, with a noise of 0.1", "rmse", {}, load(20_000), load(5000)
 
 
