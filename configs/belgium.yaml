@@ -1,4 +1,4 @@
-# BelgiumTSC, where colour tells more classes apart. See docs/images.md.
+# BelgiumTSC, where colour tells more classes apart. See docs/how/pictures.md.
 dataset: belgium
 features: fields
 banks: [painted, fine, tinted]

@@ -1,4 +1,4 @@
-# Three wider ELMs that see each sign differently. See docs/images.md.
+# Three wider ELMs that see each sign differently. See docs/how/pictures.md.
 dataset: gtsrb-images
 features: fields
 banks: [fine, tinted, boxed]

@@ -1,3 +1,3 @@
-# Finds and names the signs in street scenes. See docs/detection.md.
+# Finds and names the signs in street scenes. See docs/how/detection.md.
 task: detection
 dataset: gtsdb

@@ -1,4 +1,4 @@
-# One ELM on two layers of receptive fields. See docs/images.md.
+# One ELM on two layers of receptive fields. See docs/how/pictures.md.
 dataset: gtsrb-images
 features: fields
 banks: [quick]

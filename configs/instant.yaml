@@ -1,4 +1,4 @@
-# The quickest ELM that beats people. See docs/images.md.
+# The quickest ELM that beats people. See docs/how/pictures.md.
 dataset: gtsrb-images
 frames: 4
 features: fields

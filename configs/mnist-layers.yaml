@@ -1,4 +1,4 @@
-# Two ELM autoencoders on MNIST's bare pixels, below one wide layer. See docs/library.md.
+# Two ELM autoencoders on MNIST's bare pixels, below one wide layer. See docs/results/library.md.
 dataset: mnist
 features: pixels
 scale: contrast

@@ -1,4 +1,4 @@
-# Three ELMs on the receptive fields that serve for signs. See docs/library.md.
+# Three ELMs on the receptive fields that serve for signs. See docs/results/library.md.
 dataset: mnist
 features: fields
 banks: [grey, centre, plain+plain+plain]

@@ -1,4 +1,4 @@
-"""The two face studies of docs/faces.md that choose on training rows before they test.
+"""The two face studies of docs/results/faces.md that choose on training rows before they test.
 
     python scripts/ielm_study.py common-c       which one C suits all five methods
     python scripts/ielm_study.py fair-chance    IELM with its scale, parameters and other readings

@@ -37,8 +37,10 @@ def test_a_failed_gate_exits_with_1_after_a_download_and_leaves_a_report():
 
 
 def test_the_gate_step_of_the_documented_workflow_passes_on_its_baseline(cli):
-    text = (ROOT / "docs/ci.md").read_text(encoding="utf-8")
-    steps = yaml.safe_load(re.search(r"```yaml\n(.*?)```", text, re.S)[1])["jobs"]["gate"]["steps"]
+    text = (ROOT / "docs/guides/ci.md").read_text(encoding="utf-8")
+    steps = yaml.safe_load(re.findall(r"```yaml\n(.*?)```", text, re.S)[-1])["jobs"]["gate"][
+        "steps"
+    ]
     (command,) = (step["run"] for step in steps if "ci-gate.sh" in step.get("run", ""))
     Path("elmsign").symlink_to(ROOT)
     Path("ci").mkdir()

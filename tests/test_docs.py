@@ -117,6 +117,8 @@ def test_the_other_commands_have_real_options_and_keys():
     ]
     commands = [shlex.split(line, comments=True) for line in lines if line.startswith("elmsign ")]
     assert len(commands) > 20
+    for folder in "photos", "my-scenes":
+        Path(folder).mkdir()
     for _, name, *arguments in commands:
         given = main.get_command(click.Context(main), name).make_context(name, arguments).params
         read_settings(None, parse_assignments(given.get("settings", ())))

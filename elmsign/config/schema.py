@@ -1,4 +1,4 @@
-"""The config keys: those about the rows, and the learner's. docs/config.md describes them."""
+"""The config keys: those about the rows, and the learner's. See docs/reference/keys.md."""
 
 import re
 from collections.abc import Mapping

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from elmsign.arrays import Array
 from elmsign.elm.goals import CLASSES
+from elmsign.elm.hidden import AUTO
 from elmsign.elm.methods import Method, Parameters
 from elmsign.elm.readout import Readout
 from elmsign.elm.statistics import Moments, Statistics
@@ -18,6 +19,8 @@ from elmsign.errors import SingularError
 from elmsign.machine import using_threads
 
 EPSILON = np.finfo(np.float64).eps
+COLLINEAR = 100 * EPSILON
+"""Two boxes add up to the one that they split, so any penalty gets this share of the trace."""
 targets = CLASSES.T
 
 
@@ -50,7 +53,8 @@ def primal(s: Statistics, method: Method, p: Parameters, *, trial: bool = False)
         P = method.penalty(s, p)
         if isinstance(P, np.ndarray) or not method.plain:
             A = H.gram + (P if np.ndim(P) else P * s.I)
-            A[np.diag_indices_from(A)] += p.ridge
+            floor = COLLINEAR * A.trace() if s.layer.activation == AUTO else 0
+            A[np.diag_indices_from(A)] += p.ridge + floor
             beta = _symmetric(_finite(A), H.cross)
         else:
             beta = _ridge(H, P, trial) if P else _pseudo_inverse(H.gram, H.cross)

@@ -181,7 +181,8 @@ def for_kind(c: S, kind: Kind, name: str = "X", regression: bool = False) -> S:
         c = _with_backbone(c, kind, name)
     if c.features and c.features not in offered:
         fix = f"Use {' or '.join(map(str, offered))}" if offered[0] else "Remove `features`"
-        raise UsageError(f"{name} does not offer `features: {c.features}`. {fix}.")
+        other = ", or set `dataset` to pictures" if kind != "images" else ""
+        raise UsageError(f"{name} does not offer `features: {c.features}`. {fix}{other}.")
     for key in ("augment", "drawings", "views"):
         if kind != "images" and getattr(c, key) != getattr(PLAIN, key):
             raise UsageError(

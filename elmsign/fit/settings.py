@@ -1,4 +1,4 @@
-"""The learner's settings, with their types, ranges and defaults. docs/config.md describes them."""
+"""The learner's settings, with their types, ranges and defaults. See docs/reference/keys.md."""
 
 import math
 import re

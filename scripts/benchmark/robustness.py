@@ -1,4 +1,4 @@
-"""The robustness table of docs/robustness.md: runs and CNNs on the same corrupted pictures."""
+"""The table of docs/results/robustness.md: runs and CNNs on the same corrupted pictures."""
 
 import argparse
 from collections import defaultdict

@@ -137,6 +137,7 @@ def test_online_learning_equals_the_batch_fit(cli, method):
     X, y = blobs(300)
     names, old = np.array(["dog", "owl", "ant"])[y], (y < 2) & (np.arange(300) < 200)
     common = sets(method=method, hidden=30, C=2, scale="none", precision="float64")
+    common += sets(activation="sigmoid")  # `auto` would draw other nodes from other rows
 
     def train(name, rows, *more):
         table = write_table(f"{name}.csv", X[rows], names[rows])
@@ -158,7 +159,7 @@ def test_online_learning_equals_the_batch_fit(cli, method):
 def test_forgetting_weighs_the_old_rows_down(cli):
     (X, y), old = blobs(200), np.arange(200) < 120
     a, b = write_table("a.csv", X[old], y[old]), write_table("b.csv", X[~old], y[~old])
-    settings = sets(hidden=20, C=2, precision="float64", keep_statistics=True)
+    settings = sets(hidden=20, activation="sigmoid", C=2, precision="float64", keep_statistics=True)
     first = cli("train", *settings, *sets(dataset=a, test_dataset=a)).path
     run = cli("train", "--continue-from", first, *sets(dataset=b, forget=0.75)).path
     member = elmsign.load(run).members[0]

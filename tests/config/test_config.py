@@ -112,7 +112,9 @@ def test_memory(text, mib):
 def test_a_written_config_reads_back():
     odd = {"C": "inf", "subset": 0.5, "fold": "2/3", "memory": "1GiB", "label_column": "007"}
     presets = [path for path in PRESETS.glob("*.yaml") if "grid" not in path.read_text()]
-    for config in [load_config(odd), *map(load_config, presets)]:
+    presets.remove(pictures := PRESETS / "pictures.yaml")  # It names no data set.
+    own = load_config(pictures, {"dataset": "mnist"})
+    for config in [load_config(odd), own, *map(load_config, presets)]:
         assert loaded(yaml.safe_dump(as_settings(config))) == config
 
 

@@ -86,7 +86,7 @@ def test_the_tables_have_targets_and_abalones_sex_is_one_hot(mirror):
         ("abalone", "abalone.csv", b"X,1,1,1,1,1,1,1,1\n", "sex must be one of F, I, M"),
         ("california", "cal_housing.data", b"1,2\n", "2 columns, not 9"),
         ("california", "cal_housing.data", b"1,1,1,1,1,1,1,1,nan\n", "not finite"),
-        ("mnist", "t10k-labels-idx1-ubyte.gz", tiny_mirror.idx(np.uint8([1])), "each of 50"),
+        ("mnist", "t10k-labels-idx1-ubyte.gz", tiny_mirror.idx(np.uint8([1])), "50 labels"),
         ("mnist", "t10k-images-idx3-ubyte.gz", tiny_mirror.idx(np.uint8([1]))[:-1], "its shape"),
     ],
 )

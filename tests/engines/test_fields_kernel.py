@@ -150,13 +150,13 @@ def blocks_under(value):
 
 def job(monkeypatch, warps):
     """The kernel's arguments for all pictures, in the form that fields_driver.c reads."""
-    seen, features = [], kernel.features
+    seen, features, fitted = [], kernel.features, extractor()
     with monkeypatch.context() as patch:
         patch.setattr("elmsign.features.extractor.BLOCK", len(PICTURES))
         patch.setattr(kernel, "runs", lambda: True)
         patch.setattr(kernel, "features", lambda *values: seen.append(values) or features(*values))
         patch.setattr(kernel, "_call", lambda _, *values: seen.append(values))
-        extractor()(PICTURES, warps)
+        fitted(PICTURES, warps)
     held, values = seen
     words = np.array([v if isinstance(v, int) else next(blocks_under(v))[0] for v in values])
     blocks = list(dict.fromkeys(blocks_under([words, values[-1], values, held])))

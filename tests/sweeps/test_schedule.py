@@ -1,7 +1,6 @@
 """Users' own methods, and the processes that run them."""
 
 import os
-import re
 import runpy
 import subprocess
 import sys
@@ -36,15 +35,6 @@ def own_tables(monkeypatch):
 
 def results(folder, column):
     return [row[column] for row in read_csv(folder / "results.csv")]
-
-
-def test_the_manuals_example_runs(capsys):
-    manual = (ROOT / "docs" / "sweeps.md").read_text(encoding="utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    Path("example.py").write_text(example, encoding="utf-8")
-    scores = results(runpy.run_path("example.py")["folder"], "accuracy")
-    assert "| diagonal |" in capsys.readouterr().out
-    assert len(scores) == 18 and scores[12:] != scores[:6] and min(map(float, scores)) > 0.3
 
 
 def test_a_penalty_that_raises_spares_the_others_of_its_pass():

@@ -45,10 +45,11 @@ INLINE void answer(floats across, floats down, float threshold, int directions, 
     floats least = threshold * ROOT(MULTIPLY_ADD(across, across, down * down));
     float slant = 0.70710678f;
     floats along[4] = {across, (across + down) * slant, down, (down - across) * slant};
-    UNROLLED for (int k = 0; k < directions / 2; k++) {
+    int half = directions / 2;
+    UNROLLED for (int k = 0; k < half; k++) {
         floats v = along[k * PART / directions];
         sums[k] += MAXIMUM(v - least, all(0));
-        sums[k + directions / 2] += MAXIMUM(-v - least, all(0));
+        sums[k + half] += MAXIMUM(-v - least, all(0));
     }
 }
 
