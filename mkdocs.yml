@@ -56,6 +56,11 @@ nav:
   - Results:
       - GTSRB and BelgiumTSC: results/gtsrb.md
       - The family on GTSRB: results/family.md
+      - Tables: results/tables.md
+      - Splits: results/splits.md
+      - Pictures: results/pictures.md
+      - Detection: results/detection.md
+      - Speed: results/speed.md
       - Faces: results/faces.md
       - Library: results/library.md
       - Robustness: results/robustness.md

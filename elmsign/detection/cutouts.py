@@ -14,7 +14,7 @@ from elmsign.datasets.rows import Dataset
 from elmsign.detection.boxes import edges, sides, slants
 from elmsign.detection.detector import Detector
 from elmsign.detection.examples import boxed
-from elmsign.detection.staging import Crops, Cutouts, Random
+from elmsign.detection.staging import NO_SIGN, Crops, Cutouts, Random
 from elmsign.features import drawings
 from elmsign.features.crops import crop_signs, sign_box
 from elmsign.features.jitter import no_warps
@@ -23,7 +23,7 @@ SIDE, SHARP, FEW = 56, 32, 20
 """A cutout's side. A picture of fewer than SHARP pixels is used only where there are FEW."""
 PER_CLASS, IN_ALL = 240, 1000
 """Staged signs for each class of a source, and for the whole source at least."""
-LIMITS, NAMELESS = range(10, 131, 10), 1000
+LIMITS, NAMELESS, DECOYS = range(10, 131, 10), 1000, 5000
 DRAWN = "drawn"
 MIXED = {
     ("belgium", name) for name in ("speed limit", "follow the arrow", "straight ahead or turn")
@@ -155,13 +155,18 @@ def _drawn(
 
 
 def with_drawn(classes: Classes) -> tuple[Classes, list[Crops]]:
-    """The same for drawings: of the speed limits, and of signs that have no class."""
+    """The same for drawings: speed limits, plain signs, signs of no class, and decoys."""
     limits = Classes(tuple(LIMITS), tuple(f"speed limit {n}" for n in LIMITS))
     both, crops = classes.joined(limits), []
     for number, label in zip(LIMITS, limits.among(both).tolist(), strict=True):
         # A limit that is only drawn needs as many signs as the others have in all.
         count = PER_CLASS * (1 + (label >= len(classes)))
         crops.append(_drawn(label, count, partial(drawings.speed_limit, number), yellow=True))
+    for name in drawings.PLAIN_SIGNS:
+        both = both.joined(Classes((0,), (name,)))
+        draw = partial(drawings.plain_sign, name)
+        crops.append(_drawn(both.names.index(name), PER_CLASS, draw, yellow=False))
+    crops.append(_drawn(NO_SIGN, DECOYS, drawings.decoy, yellow=False))
     for family in drawings.FAMILIES:
         draw = partial(drawings.nameless, family)
         crops.append(_drawn(None, NAMELESS, draw, yellow="blue" not in family))

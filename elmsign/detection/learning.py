@@ -27,7 +27,7 @@ from elmsign.detection.examples import (
 )
 from elmsign.detection.finding import learn_aligner, learn_templates
 from elmsign.detection.regressions import Contest, chunks, fit_fields, member
-from elmsign.detection.staging import Crops, staged
+from elmsign.detection.staging import NO_SIGN, Crops, near_misses, staged
 from elmsign.elm.readout import Readout
 from elmsign.elm.search import temperature
 from elmsign.engines.integer_products import TOP
@@ -48,17 +48,21 @@ VERIFIER_BANKS = (
     Bank((_GREY_EDGES, Fields(4, 384, 3, 1, components=48, focus=5, span=0.8)), 32, zoom=0.68),
 )
 """The colours, the shape and the pictogram."""
+LIT_BANK = Bank(
+    (Fields(3, 96, 4, 0.5, damping=0.3, flatness=0.05),), 16, 1, colour=True, whole=True
+)
+"""Staged signs are faded and dark too, so their verifier also sees the light as it is."""
 VERIFIER_C, ROUNDS, NEGATIVES = 0.01, 4, 16_000
-GROUP_CREDIT, SIGN_CREDIT = 0.4, 0.6
+GROUP_CREDIT, SIGN_CREDIT, NAMELESS_CREDIT = 0.4, 0.15, 0.75
 HARD_LEAD, HARD_COPIES, MOST_HARD = -0.4, 6, 600
 """Background that the verifier so far scores above this lead comes again, jittered."""
 HARD_IN_A_SCENE, SEARCHED = 8, 320
 """Beside staged signs: the most such boxes of a scene, and the most scenes that are searched."""
 FAMILIES = 5
-UNLABELLED = 0.35
+UNLABELLED = 0.3
 """From this share of a class that the scenes have no labels for, a box is no background."""
 _ALIGNED = {Warp.SCALE: 0.12, Warp.SHIFT_X: 0.05, Warp.SHIFT_Y: 0.05} | POSE
-USUAL_TEMPERATURE, KNOWN = 0.1, 0.4
+USUAL_TEMPERATURE, KNOWN = 0.1, 0.32
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,16 +85,15 @@ class Learned(NamedTuple):
 
 def learn(material: Material, C: float, seed: int, earlier: Learned | None = None) -> Learned:
     """`C` is the verifier's. The classes of an `earlier` detector are the first of the material."""
-    scenes, classes, streams = (
-        material.scenes,
-        material.classes,
-        np.random.default_rng(seed).spawn(4),
-    )
+    scenes, classes = material.scenes, material.classes
+    streams = np.random.default_rng(seed).spawn(4)
     zoom = max(_zoom(scenes), earlier.detector.zoom if earlier else 1)
     signs = gather(scenes, zoom)
     if material.crops:
         signs = replace(signs, copies=signs.copies / 3)  # Most rows are staged ones.
         signs += staged(material.crops, scenes, len(classes), streams[3])
+    decoys, signs = signs.pictures[signs.labels == NO_SIGN], signs.only(signs.labels != NO_SIGN)
+    decoys = np.concatenate([decoys, near_misses(signs, streams[3])])
     templates = learn_templates(scenes, zoom, signs, classes, streams[0])
     aligned = verified = None
     sources = [crops.source for crops in material.crops if crops.source]
@@ -102,8 +105,10 @@ def learn(material: Material, C: float, seed: int, earlier: Learned | None = Non
     windows = list(dict.fromkeys(some.window for some in templates))
     aligner, moves = learn_aligner(signs, windows, classes, streams[1], aligned)
     finder = Finder(templates, aligner)
-    verifier, contest = learn_verifier(material, zoom, signs, finder, C, streams[2], verified)
-    del signs  # The copy of the statistics needs their room.
+    verifier, contest = learn_verifier(
+        material, zoom, signs, decoys, finder, C, streams[2], verified
+    )
+    del signs, decoys  # The copy of the statistics needs their room.
     detector = Detector(
         finder, verifier, classes, material.origin, zoom, (*dict.fromkeys(sources),)
     )
@@ -129,7 +134,7 @@ def _credit(classes: Classes, any_sign: bool) -> Array:
         members = np.flatnonzero(np.isin(classes.ids, ids))
         credit[np.ix_(members, members)] = max(GROUP_CREDIT, SIGN_CREDIT * any_sign)
     np.fill_diagonal(credit, 1)
-    credit[-2], credit[-1] = 1, -1
+    credit[-2], credit[-1] = NAMELESS_CREDIT, -1
     return credit
 
 
@@ -155,6 +160,7 @@ def learn_verifier(
     material: Material,
     zoom: float,
     signs: Signs,
+    decoys: Array,
     finder: Finder,
     C: float,
     rng: np.random.Generator,
@@ -179,7 +185,8 @@ def learn_verifier(
     if earlier:
         extractor = _fields(earlier[0].verifier.member)
     else:
-        extractor = fit_fields(VERIFIER_BANKS, signs.pictures, rng)
+        banks = (*VERIFIER_BANKS, LIT_BANK) if material.crops else VERIFIER_BANKS
+        extractor = fit_fields(banks, signs.pictures, rng)
     contest = Contest(extractor.width, len(classes) + 1)
     readout: Readout | None = None
     if earlier:
@@ -188,9 +195,8 @@ def learn_verifier(
     credit = _credit(classes, bool(contest.statistics.H.counts[-2] or len(classes) in labels))
     proposals = int(np.clip(NEGATIVES / len(scenes), PROPOSALS, 4 * PROPOSALS))
     # Staged signs are many and varied, so in the first rounds most background looks like one.
-    most_hard, step = (
-        (HARD_IN_A_SCENE, len(scenes) // SEARCHED + 1) if material.crops else (None, 1)
-    )
+    most_hard = HARD_IN_A_SCENE if material.crops else None
+    step = len(scenes) // SEARCHED + 1 if material.crops else 1
 
     def lesson(scene: Scene) -> _Lesson:
         pixels, true = at_working_size(scene, zoom)
@@ -200,20 +206,23 @@ def learn_verifier(
         if not readout:
             return _Lesson(H[~signed], [], np.empty((0, 2)))
         shares = readout(H / np.float32(TOP))
-        strangers = boxes[shares[:, :-2][:, foreign].max(1, initial=0) >= UNLABELLED]
+        strangers = boxes[(shares[:, :-2][:, foreign] >= UNLABELLED).any(1)]
         wrong, leads = ~signed & (overlap(boxes, strangers) < BACKGROUND), shares @ credit
         best, lead = best_boxes(boxes, leads), leads.max(1)
         hard = best[(wrong & (lead > HARD_LEAD))[best]][:most_hard]
         trials = np.column_stack([lead, signed])[best[(wrong | signed)[best]]]
         return _Lesson(H[wrong], kept(pixels, boxes[hard], KEPT_SIDE), trials)
 
+    def add_background(pictures: Array) -> None:
+        moves = jitter(len(pictures), _ALIGNED, 1, rng)
+        for part in chunks(len(pictures)):
+            contest.add(extractor.levels(pictures[part], moves[part], TOP))
+
     def add_again(hard: list[Picture]) -> None:
-        again = np.repeat(np.array(hard, object), HARD_COPIES)
-        moves = jitter(len(again), _ALIGNED, 1, rng)
-        for part in chunks(len(again)):
-            contest.add(extractor.levels(again[part], moves[part], TOP))
+        add_background(np.repeat(np.array(hard, object), HARD_COPIES))
         hard.clear()
 
+    add_background(decoys)
     trials, hard = [np.empty((0, 2))], list[Picture]()
     for count, number in enumerate(np.unique(rounds).tolist(), 1):
         these = list(compress(scenes, rounds == number))[::step]

@@ -10,7 +10,7 @@ from PIL import Image
 
 from elmsign.arrays import Array, Picture
 from elmsign.datasets.scenes import Scene
-from elmsign.detection.boxes import around
+from elmsign.detection.boxes import around, moved, overlap
 from elmsign.detection.examples import Signs, at_working_size, boxed, side_by_side
 from elmsign.features.crops import crop_signs
 from elmsign.features.jitter import Warp, no_warps
@@ -21,6 +21,7 @@ Random: TypeAlias = np.random.Generator
 Cutouts: TypeAlias = Callable[[Random], Sequence[Image.Image]]
 """Gives RGBA images that are cut tight, and clear around the sign."""
 
+NO_SIGN = -1
 BACKDROPS, BACKDROP_SIDE = 40, 640
 SIZES, LEAST_WIDTH = (14, 52), 8
 """The longer side of a staged sign, and its shorter one, in pixels."""
@@ -29,6 +30,8 @@ SLANTED, FROM_BELOW, AGAINST_LIGHT, FADED, ON_YELLOW, ON_A_WALL = 0.35, 0.15, 0.
 YELLOW = (1, 0.78, 0.15)
 COPIES = 1.1
 """Jittered rows for each staged sign."""
+NEAR_MISSES, NEAR_MISS = 20, 0.3
+"""So many boxes are tried for the root of the staged signs, and kept below this overlap."""
 AT_ONCE = 20
 """These share a size and a quality of JPEG."""
 _CLEAR = 12
@@ -42,7 +45,7 @@ class Crops:
     source: str
     """The name of a built-in one, or else empty."""
     label: int | None
-    """None for signs of no class."""
+    """None for signs of no class, and NO_SIGN for decoys."""
     count: int
     """How many signs to stage."""
     cutouts: Cutouts
@@ -73,6 +76,18 @@ def staged(all_crops: Sequence[Crops], scenes: Sequence[Scene], classes: int, rn
         np.full(sum(counts), -1),
         np.full(sum(counts), COPIES),
     )
+
+
+def near_misses(signs: Signs, rng: Random) -> Array:
+    """Boxes on a part of a staged sign. No scene shows these, so none would teach them."""
+    among = np.flatnonzero(signs.scenes < 0)
+    if not len(among):
+        return signs.pictures[:0]
+    count, square = round(NEAR_MISSES * len(among) ** 0.5), np.array([[0, 0, 1, 1]])
+    moves = rng.uniform([-0.6, -0.6, -0.9, -0.9], [0.6, 0.6, 0.3, 0.3], (count, 4))
+    moves = moves[overlap(moved(square, moves), square) < NEAR_MISS]
+    some = signs.only(rng.choice(among, len(moves)))
+    return some.seen_in(moved(some.boxes, moves))
 
 
 def _backdrop(scene: Scene) -> Array:

@@ -6,7 +6,7 @@ so it keeps to NumPy's plain arithmetic.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -69,6 +69,7 @@ class Cones:
     metric: Array
     """(D, D), or a factor for each input."""
     centres: Array
+    power: ClassVar = 1
 
     def placed(self, U: Array) -> Array:
         return U @ self.metric if self.metric.ndim == 2 else U * self.metric
@@ -81,12 +82,19 @@ class Cones:
 
     def __call__(self, X: Array, U: Array) -> Array:
         Z = self.distances(self.placed(U))
+        Z **= self.power
         return np.exp(np.negative(Z, out=Z), out=Z)
 
     def weights(self, warp: Warp) -> Array:
         W = np.zeros((len(warp.order), len(self.centres)), np.float32)
         W[warp.order[: len(warp.knee)]] = self.centres.T
         return W
+
+
+class Bells(Cones):
+    """exp(−‖a − c‖²). They have no tips, so a few of them follow a smooth curve through noise."""
+
+    power = 2
 
 
 @dataclass(frozen=True)
@@ -119,7 +127,7 @@ class Boxes:
 
 
 Block: TypeAlias = Sigmoids | Cones | Boxes
-_KINDS = {kind.__name__.lower(): kind for kind in (Sigmoids, Cones, Boxes)}
+_KINDS = {kind.__name__.lower(): kind for kind in (Sigmoids, Cones, Bells, Boxes)}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -122,7 +122,7 @@ def slopes_of(
             return (((pull * H * (1 - H)) @ block.W.T) * e.X.std(axis=0))[:, warp.order]
         case Cones():
             distances = block.distances(A := block.placed(e.U))
-            pull *= np.exp(-distances) / distances
+            pull *= block.power * distances ** (block.power - 2) * np.exp(-(distances**block.power))
             J = pull @ block.centres - pull.sum(axis=1, keepdims=True) * A
             return J @ block.metric.T if block.metric.ndim == 2 else J * block.metric
         case Boxes():

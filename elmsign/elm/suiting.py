@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from elmsign.arrays import Array
-from elmsign.elm.blend import Blend, Block, Boxes, Cones, Sigmoids, Warp
+from elmsign.elm.blend import Bells, Blend, Block, Boxes, Cones, Sigmoids, Warp
 from elmsign.elm.boxes import draw_boxes
 from elmsign.elm.hidden import DRAWS, Drawing
 from elmsign.elm.probes import Examples, Probe, Slopes, slopes_of
@@ -22,16 +22,18 @@ from elmsign.machine import in_parallel
 PROBED_NODES, PROBED_ROWS, SLOPED_ROWS = 600, 4000, 600
 MOST_BOXES = 0.4
 """As a share of the nodes."""
-MEAN_DISTANCE = 0.5
+MEAN_DISTANCE = {Cones: 0.5, Bells: 1.2}
 RIDGE_STEP, RIDGE_STEPS = 5, range(-13, 6)
 """Ridges are the nodes' summed variance times these powers of this number."""
 EVENNESS = 4
 """The pull towards equal shares, in rows' squared errors. It counts only where rows are few."""
+MANY_HELD, WORTH = 500, 0.993
+"""If so many rows show that a mix leaves this share of the best block's error, it stands alone."""
 LEAST_SHARE, TEXTBOOK_SHARE = 0.05, 0.02
 """A block below the first is left out. The textbook's always stays, and takes the spare nodes."""
 USUAL_C = -2, 2
 """The gains put the best C at the textbook layer's, but within these powers of ten."""
-SERVED = Boxes, Cones, Sigmoids
+SERVED = Boxes, Bells, Cones, Sigmoids
 """The order in which blocks get their nodes."""
 Result = TypeVar("Result")
 
@@ -70,6 +72,7 @@ class Suiting:
         count, inputs = len(self.splits), len(self.warp.knee)
         yield self._tried([self._sigmoids(PROBED_NODES)] * count, -2)
         yield (plain := self._cones(lambda k: np.ones(inputs)))
+        yield self._cones(lambda k: plain.slopes(k).stretching(0.25 * self.labelled), Bells)
         if not self.labelled or self.drawing.width * MOST_BOXES < 2:
             return
         yield (boxes := self._tried(self._each(self._boxes), 0, most=len(self.examples)))
@@ -141,12 +144,14 @@ class Suiting:
         width = min(MOST_BOXES * self.drawing.width, 100 + len(self.splits[-1].fitted) / 8)
         return draw_boxes(e.U, e.T - e.mean(e.T), e.weights, int(width) // 2 * 2, self._rng(k))
 
-    def _cones(self, metric_of: Callable[[int], Array]) -> Candidate:
+    def _cones(self, metric_of: Callable[[int], Array], kind: type[Cones] = Cones) -> Candidate:
         blocks, width = [], min(self.drawing.width, PROBED_NODES)
         for split, metric in zip(self.splits, self._each(metric_of), strict=True):
             A = Cones(metric, np.empty(0)).placed(self.examples.U[split.fitted[:PROBED_NODES]])
-            size = np.linalg.norm(A - np.roll(A, 1, axis=0), axis=1).mean() / MEAN_DISTANCE or 1
-            blocks.append(Cones(metric / size, A[:width] / size))
+            size = (
+                np.linalg.norm(A - np.roll(A, 1, axis=0), axis=1).mean() / MEAN_DISTANCE[kind] or 1
+            )
+            blocks.append(kind(metric / size, A[:width] / size))
         return self._tried(blocks, -3)
 
     def _tried(self, blocks: Sequence[Block], step: int, most: int = PROBED_ROWS) -> Candidate:
@@ -190,6 +195,10 @@ def _shares(candidates: Sequence[Candidate], held: Examples) -> Array:
     # Least wᵀAw for shares that sum to 1 is, but for its size, least wᵀAw − 2 Σw for any w ≥ 0.
     factor = np.linalg.cholesky(products / unit + EVENNESS * np.eye(count))
     shares = nnls(factor.T, np.linalg.solve(factor, np.ones(count)))[0]
-    shares = np.where(shares >= LEAST_SHARE * shares.sum(), shares / shares.sum(), 0)
+    shares /= shares.sum()
+    best = np.eye(count)[products.diagonal().argmin()]
+    if len(T) >= MANY_HELD and shares @ products @ shares > WORTH * best @ products @ best:
+        shares = best
+    shares[shares < LEAST_SHARE] = 0
     shares[0] = max(shares[0], TEXTBOOK_SHARE)
     return shares / shares.sum()

@@ -4,8 +4,9 @@ The digits and letters come from the typefaces that matplotlib ships, which are 
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from string import ascii_letters, digits
 from typing import TypeAlias
 
 import numpy as np
@@ -68,6 +69,8 @@ def _plate(shape: str, rim: Colour, ground: Colour, inner: float) -> Image.Image
         near, far = (1 - share) * SIDE / 2, (1 + share) * SIDE / 2 - 1
         if shape == "triangle":
             pen.regular_polygon((SIDE / 2, SIDE * 0.62, share * SIDE / 3**0.5), 3, fill=colour)
+        elif shape == "octagon":
+            pen.regular_polygon((SIDE / 2, SIDE / 2, share * SIDE * 0.54), 8, fill=colour)
         elif shape == "square":
             pen.rounded_rectangle((near, near, far, far), SIDE / 16, colour)
         else:
@@ -151,3 +154,70 @@ FAMILIES: dict[str, Callable[[Random], Image.Image]] = {
 def nameless(family: str, rng: Random) -> Image.Image:
     """A sign of one of the `FAMILIES`, whose pictogram means nothing."""
     return _finished(FAMILIES[family](rng))
+
+
+def _no_entry(rng: Random) -> Image.Image:
+    sign = _plate("disc", WHITE, _red(rng), rng.choice([0.95, 1]))
+    half = np.array([rng.uniform(0.33, 0.46), rng.uniform(0.07, 0.13)]) * SIDE
+    ImageDraw.Draw(sign).rectangle((*(SIDE / 2 - half), *(SIDE / 2 + half)), WHITE)
+    return sign
+
+
+def _barred(bars: int, rng: Random) -> Image.Image:
+    red, near, far = _red(rng), 0.2 * SIDE, 0.8 * SIDE
+    sign, width = _plate("disc", red, BLUE, rng.uniform(0.68, 0.84)), int(rng.integers(8, 17))
+    for ends in [(near, near, far, far), (near, far, far, near)][:bars]:
+        ImageDraw.Draw(sign).line(ends, red, width)
+    return sign
+
+
+def _stop(rng: Random) -> Image.Image:
+    sign = _plate("octagon", WHITE, _red(rng), rng.uniform(0.9, 0.97))
+    _write(sign, "STOP", (rng.uniform(0.7, 0.84), rng.uniform(0.3, 0.42)), WHITE, rng)
+    return sign
+
+
+def _red(rng: Random) -> Colour:
+    """From crimson to the orange that the sun leaves of it."""
+    return int(rng.integers(170, 240)), int(rng.integers(10, 90)), int(rng.integers(20, 60))
+
+
+PLAIN_SIGNS: dict[str, Callable[[Random], Image.Image]] = {
+    "no entry": _no_entry,
+    "no parking": partial(_barred, 1),
+    "no stopping": partial(_barred, 2),
+    "no vehicles": _ring,
+    "stop": _stop,
+    "give way": lambda rng: _plate("triangle", _red(rng), WHITE, rng.uniform(0.5, 0.8)).rotate(180),
+}
+"""Those without a pictogram. Their proportions and their red differ between countries."""
+
+
+def plain_sign(name: str, rng: Random) -> Image.Image:
+    return _finished(PLAIN_SIGNS[name](rng))
+
+
+def decoy(rng: Random) -> Image.Image:
+    """No sign, but as crisp as one: a letter, or a shape such as a window, a wheel or a lamp."""
+
+    def colour(saturation: float) -> Colour:
+        red, green, blue = (255 * rng.random() * rng.normal(1, saturation, 3)).clip(0, 255)
+        return int(red), int(green), int(blue)
+
+    thing, kind = Image.new("RGBA", (SIDE, SIDE)), rng.integers(6)
+    ink = [RED, BLUE, WHITE, BLACK, colour(0.4)][rng.integers(5)]
+    if kind == 0:
+        letters = rng.choice(list(ascii_letters + digits), rng.integers(1, 3))
+        _write(thing, "".join(letters), (rng.uniform(0.6, 0.95), 0.95), ink, rng)
+    elif kind == 1:
+        thing.paste(colour(0.3), (0, 0, SIDE, SIDE))
+        letters = rng.choice(list(ascii_letters), rng.integers(2, 5))
+        _write(thing, "".join(letters), (1.1, rng.uniform(0.5, 0.9)), ink, rng)
+    elif kind == 2:
+        _scribble(thing, ink, 0.5, 0.5, rng)
+    else:
+        shape = ["disc", "square", "triangle"][rng.choice(3, p=[0.45, 0.4, 0.15])]
+        thing = _plate(shape, colour(0.06), colour(0.06), rng.uniform(0.5, 1))
+        if kind == 3:
+            _scribble(thing, colour(0.06), 0.3, 0.5, rng)
+    return _finished(thing)

@@ -49,9 +49,10 @@ NAMES = {
     29: "no vehicles",
     30: "double bend to the right",
     31: "double bend",
+    32: "give way to oncoming traffic|priority over oncoming traffic",
     33: "speed bump",
     34: "stop",
-    37: "priority at next junction",
+    **dict.fromkeys((35, 36, 37), "priority at next junction"),
     38: "junction with priority to the right",
     39: "road works",
     **{40 + k: f"speed limit {limit}" for k, limit in enumerate(LIMITS)},
@@ -78,7 +79,7 @@ NAMES = {
 }
 """What `road` calls them. The ids that are neither here nor RECTANGLES have no class in it."""
 RECTANGLES = (4, 23, 52, 57, 66, 67, 68, 70, 73)
-ADDED = {7: "falling rocks", 8: "snow chains", 32: "two-way traffic", 70: "sos", 78: "no walking"}
+ADDED = {7: "falling rocks", 8: "snow chains", 77: "no buses", 70: "sos", 78: "no walking"}
 
 
 def half_of(folder: Path, which: str) -> list[Scene]:

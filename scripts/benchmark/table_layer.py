@@ -107,7 +107,9 @@ def small(o: Options) -> None:
                 header = ",".join([*"uv"[: X.shape[1]], "y"])
                 np.savetxt(path, np.c_[X, y], "%.17g", ",", header=header, comments="")
             task = "classification" if classes else "regression"
-            run = elmsign.train({**files, **keys, "task": task}, out=Path(folder, "run"))
+            run = elmsign.train(
+                {**files, **keys}, task=task, label_column="y", out=Path(folder, "run")
+            )
             score = elmsign.evaluate(run).metrics[figure]
             ours = elmsign.load(run).decision_function(test[0])
         estimator = (ELMClassifier if classes else ELMRegressor)(**keys).fit(*train)

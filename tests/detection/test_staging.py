@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from drawn_scenes import draw_scene
@@ -6,8 +8,8 @@ from PIL import Image
 from elmsign.arrays import Picture
 from elmsign.datasets.gtsrb import GTSRB
 from elmsign.detection import cutouts
-from elmsign.detection.boxes import sides, slants
-from elmsign.detection.staging import Crops, staged
+from elmsign.detection.boxes import edges, jaccard, sides, slants
+from elmsign.detection.staging import NO_SIGN, Crops, near_misses, staged
 from elmsign.features import drawings
 
 
@@ -46,6 +48,21 @@ def test_staged_signs_come_in_many_shapes_and_their_boxes_fit():
 
 def test_drawn_limits_follow_gtsrbs_classes():
     classes, crops = cutouts.with_drawn(GTSRB)
-    assert classes.ids == tuple(range(48)) and classes.names[:43] == GTSRB.names
-    assert classes.names[43:] == tuple(f"speed limit {n}" for n in (10, 40, 90, 110, 130))
-    assert {c.label for c in crops} == {0, 1, 2, 3, 4, 5, 7, 8, *range(43, 48), None}
+    assert classes.ids == tuple(range(50)) and classes.names[:43] == GTSRB.names
+    limits = [f"speed limit {n}" for n in (10, 40, 90, 110, 130)]
+    assert classes.names[43:] == (*limits, "no parking", "no stopping")
+    german = {0, 1, 2, 3, 4, 5, 7, 8, 13, 14, 15, 17}
+    assert {c.label for c in crops} == {*german, *range(43, 50), None, NO_SIGN}
+    for one in crops:
+        few = replace(one, count=20)
+        assert len(staged([few], [draw_scene(0, 0)], 50, np.random.default_rng(0)).labels) == 20
+
+
+def test_near_misses_lie_beside_staged_signs_only():
+    rng, red = np.random.default_rng(0), Image.new("RGBA", (56, 56), "red")
+    signs = staged([Crops("", 0, 100, lambda _: [red])], [draw_scene(0, 0)], 1, rng)
+    true = {id(p.pixels): box for p, box in zip(signs.pictures, signs.boxes, strict=True)}
+    misses = near_misses(signs, rng)
+    overlaps = [jaccard(true[id(p.pixels)][None], edges(np.array(p.box))) for p in misses]
+    assert len(misses) > 100 and np.min(overlaps) > 0 and np.max(overlaps) < 0.3
+    assert not len(near_misses(replace(signs, scenes=np.zeros(100, int)), rng))

@@ -48,7 +48,8 @@ def plain_H(layer, X):
             parts.append(expit(X @ b.W + b.b))
         elif isinstance(b, blend.Cones):
             A = U @ (b.metric if b.metric.ndim == 2 else np.diag(b.metric))
-            parts.append(np.exp(-np.sqrt(cdist(A, b.centres) ** 2 + blend.TIP)))
+            squares = cdist(A, b.centres) ** 2 + blend.TIP
+            parts.append(np.exp(-(squares if isinstance(b, blend.Bells) else np.sqrt(squares))))
         else:
             steps = expit((b.steepness * (U[:, b.inputs] - b.edges)).clip(-15, 15))
             parts.append(np.transpose([steps[:, path].prod(axis=1) for path in b.paths.T]))

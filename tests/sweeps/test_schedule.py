@@ -18,7 +18,6 @@ from elmsign.elm import hidden, methods
 from elmsign.sweeps import schedule as sweep_schedule
 from elmsign.sweeps.plan import plan_study
 
-ROOT = Path(__file__).parents[2]
 BASE = {"dataset": "synthetic", "subset": 0.1, "hidden": 20, "C": 10, "precision": "float64"}
 
 
