@@ -38,9 +38,8 @@ def test_a_detector_from_a_fifth_of_the_training_scenes(downloaded, monkeypatch)
     monkeypatch.setattr("elmsign.detection.learning.NEGATIVES", 0)
     monkeypatch.setattr("elmsign.detection.examples.MOST_COPIES", 6000)
     gtsdb = open_scenes("gtsdb", downloaded("gtsdb"))
-    detector = learn(
-        Material(gtsdb.train[::5], gtsdb.classes, gtsdb.origin), VERIFIER_C, 0
-    ).detector
+    material = Material(gtsdb.train[::5], gtsdb.classes, gtsdb.origin)
+    detector = learn(material, VERIFIER_C, 0).detector
     signs = hits = boxes = 0
     for scene in gtsdb.test[::4]:
         found = detector(scene.read(), 0.5)

@@ -14,6 +14,7 @@ from elmsign import ELMClassifier, ELMRegressor, UsageError
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Schema, rows_of
 from elmsign.elm import blend, hidden
+from elmsign.elm.probes import Examples, slopes_of
 from elmsign.fit import Earlier, Settings, fit, suited
 from elmsign.fit.plan import plan_fit
 from elmsign.model.member import load_member
@@ -74,7 +75,8 @@ def test_it_learns_what_the_textbook_layer_cannot(fitted):
 def test_it_is_one_ridge_solve_on_its_stored_nodes(solver):
     c = KEYS.changed(solver=solver, keep_statistics=False, C=3.0)
     m = load_member(fit(rows_of(SCHEMA, X, T), c).model.members[0].arrays())
-    assert {type(block) for block in m.layer.blocks} == {blend.Sigmoids, blend.Cones, blend.Boxes}
+    kinds = {blend.Sigmoids, blend.Cones, blend.Bells, blend.Boxes}
+    assert {type(block) for block in m.layer.blocks} == kinds
     expected = ridge_outputs(m, X, T, 3)
     np.testing.assert_allclose(m.outputs(NEW, np.zeros((1, 1))), expected, atol=1e-7)
 
@@ -102,8 +104,26 @@ def test_its_sums_may_be_made_elsewhere(fitted):
 
 def test_leave_one_out_gets_nodes_that_no_target_has_shaped():
     m = fit(rows_of(SCHEMA, X, T), Settings(hidden=60, validation="loo")).model.members[0]
-    assert [type(block) for block in m.layer.blocks] == [blend.Cones, blend.Sigmoids]
-    assert np.ptp(m.layer.blocks[0].metric) == 0
+    assert [type(block) for block in m.layer.blocks] == [blend.Bells, blend.Cones, blend.Sigmoids]
+    assert not any(np.ptp(block.metric) for block in m.layer.blocks[:2])
+
+
+def test_a_smooth_curve_is_followed_through_noise():
+    rng = np.random.default_rng(0)
+    x, new = rng.uniform(-10, 10, (5000, 1)), np.linspace(-10, 10, 200)[:, None]
+    noisy = np.sinc(x / np.pi) + rng.uniform(-0.2, 0.2, x.shape)
+    model = elmsign.ELMRegressor(hidden=300).fit(x, noisy[:, 0])
+    assert np.std(model.predict(new) - np.sinc(new[:, 0] / np.pi)) < 0.01
+
+
+@pytest.mark.parametrize("kind", [blend.Cones, blend.Bells])
+def test_slopes_equal_differences(kind):
+    rng = np.random.default_rng(0)
+    U, beta = rng.normal(size=(5, 3)), rng.normal(size=(4, 1))
+    block = kind(rng.normal(size=(3, 3)) / 2, rng.normal(size=(4, 3)))
+    J = slopes_of(block, beta, Examples(U, U, U, np.ones(5)), None, rng)
+    steps = [(block(U, U + h) - block(U, U - h)) @ beta / 2e-6 for h in 1e-6 * np.eye(3)]
+    np.testing.assert_allclose(abs(J), abs(np.hstack(steps)), atol=1e-7)  # the signs are random
 
 
 def test_importance_is_by_source_column(fitted):

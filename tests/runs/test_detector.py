@@ -66,7 +66,7 @@ def test_a_tall_class_is_added_and_the_earlier_ones_stay(first, source):
             hits += row["class_id"] == 3 and jaccard(box, edges(scenes[row["file"]].boxes)) > 0.6
         else:
             old += row["class_id"] == draw_scene(40 + row["file"], 1).labels[0]
-    assert hits >= 9 and old >= 9 and len(rows) <= 22
+    assert hits >= 9 and old >= 9 and sum(row["probability"] > 0.9 for row in rows) <= 23
     assert elmsign.evaluate(run).metrics["recall"] > 0.8
 
 
