@@ -112,7 +112,8 @@ def _decode(content: bytes, name: str, shrink: bool) -> Array:
         file = _open(io.BytesIO(mended), name)
     if shrink and max(file.size) > MAX_SIDE:
         file.draft(None, (MAX_SIDE, MAX_SIDE))  # JPEG can decode at an eighth of its size
-    ImageOps.exif_transpose(file, in_place=True)
+    if file.format != "PPM":  # which has no orientation, and is often tiny
+        ImageOps.exif_transpose(file, in_place=True)
     huge = shrink and file.width * file.height > _HUGE_PIXELS
     image = _reduced(file) if huge else _eight_bits(file)
     if image.mode in ("P", "1"):

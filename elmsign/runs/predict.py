@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from elmsign.arrays import Array, Picture
+from elmsign.arrays import Array
 from elmsign.datasets.pictures import SUFFIXES, find_pictures, read_picture
 from elmsign.datasets.rows import marks
 from elmsign.errors import DataError, UsageError
@@ -20,7 +20,7 @@ from elmsign.runs.folder import Run
 if TYPE_CHECKING:
     from elmsign.datasets.own.files import NewRows
 
-FILES_AT_ONCE = 128
+FILES_AT_ONCE, JOBS = 64, 32
 _CLASS = ("class_id", "name", "probability", "rank")
 Lines = Iterator[Sequence[Any] | DataError]
 
@@ -123,28 +123,30 @@ def _of_array(model: Model, new: "NewRows", output: _Output) -> Lines:
 
 
 def _of_pictures(model: Model, files: list[Path], output: _Output) -> Lines:
-    for part in slices("reading", len(files), FILES_AT_ONCE, "images"):
-        read = _read_all(files[part])
-        yield from (item for item in read if isinstance(item, DataError))
-        good = [
-            pair for pair in zip(files[part], read, strict=True) if isinstance(pair[1], Picture)
-        ]
-        if good:
-            pictures = np.array([picture for _, picture in good], object)
-            yield from _looked_at(model, [str(file) for file, _ in good], pictures, output)
+    """Each thread reads and then looks, so that one's decoding overlaps another's kernels."""
+    step = min(len(files) // JOBS + 1, FILES_AT_ONCE)
+
+    def lines(some: list[Path], job: slice) -> list[Sequence[Any] | DataError]:
+        return list(_of_files(model, some[job], output))
+
+    for part in slices("reading", len(files), JOBS * step, "images"):
+        for done in in_parallel(partial(lines, files[part]), len(files[part]), step):
+            yield from done
+
+
+def _of_files(model: Model, files: list[Path], output: _Output) -> Lines:
+    names, pictures = [], []
+    for file in files:
+        try:
+            pictures.append(read_picture(file))
+            names.append(str(file))
+        except DataError as error:
+            yield error
+    if pictures:
+        yield from _looked_at(model, names, np.array(pictures, object), output)
 
 
 def _looked_at(model: Model, names: Sequence[object], pictures: Array, output: _Output) -> Lines:
     outputs, known = model.look(pictures)
     for name, lines, sure in zip(names, output.lines(outputs), known, strict=True):
         yield from ((name, *line, *(sure for _ in output.known)) for line in lines)
-
-
-def _read_all(files: list[Path]) -> list[Picture | DataError]:
-    def read(one: slice) -> Picture | DataError:
-        try:
-            return read_picture(files[one.start])
-        except DataError as error:
-            return error
-
-    return in_parallel(read, len(files), 1)
