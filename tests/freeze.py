@@ -42,6 +42,7 @@ RUNS = {
         "group_column": "patient",
         "keep_statistics": True,
     },
+    "boxes": {"dataset": "steps.csv", "hidden": 30},
     "continued": {"dataset": "table.csv", "continue_from": "run-table", "seed": 1},
     "folders": {"dataset": "./folders", "features": "pixels", "hidden": 2},
 }
@@ -54,6 +55,8 @@ def write_own_data():
     frame.loc[3, "b"], frame.loc[7, "c"] = np.nan, 9e7
     frame = frame.assign(No=range(1, 61), sex=rng.choice([*"FM"], 60), patient=np.arange(60) // 3)
     frame.assign(label=np.where(frame.a > 0, "yes", "no")).to_csv("table.csv", index=False)
+    steps = pd.DataFrame(np.random.default_rng(1).random((150, 3)).round(2), columns=[*"abc"])
+    steps.assign(label=(steps.a > 0.3) & (steps.b > 0.3)).to_csv("steps.csv", index=False)
     for label, number in np.ndindex(2, 10):
         (folder := Path("folders", "ab"[label])).mkdir(parents=True, exist_ok=True)
         pixels = rng.integers(100, size=(4, 4, 3), dtype=np.uint8) + 100 * label
