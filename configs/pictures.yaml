@@ -1,4 +1,4 @@
-# Two ELMs that see the whole picture, in colour: for anything but cropped signs. Set `dataset`.
+# One ELM that sees the whole picture, in colour: for anything but cropped signs. Set `dataset`.
 features: fields
-banks: [patches, parts]
+banks: [patches+parts]
 precision: auto

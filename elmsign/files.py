@@ -86,6 +86,11 @@ def as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
+def with_words(row: Iterable[Any]) -> list[Any]:
+    """With `true` and `false`, as JSON spells them."""
+    return [str(cell).lower() if isinstance(cell, bool) else cell for cell in row]
+
+
 def print_csv(stream: IO[str], rows: Iterable[Sequence[Any]]) -> None:
     plain = csv.writer(stream, lineterminator="\n")
     # The plain writer leaves a bare carriage return unquoted, which would start a new row.

@@ -30,8 +30,8 @@ ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 MOST_WORDS = 14_000
-FEWER_ROWS = {"instant": "augment=200", "road": "crops=none"}
-"""Presets that make thousands of rows of their own, however small the data is."""
+FEWER_ROWS = {"instant": "augment=200", "road": "crops=none", "pictures": "banks=patches"}
+"""Presets that make thousands of rows or nodes, however small the data is."""
 GPX = """<gpx><trk><trkseg>
 <trkpt lat="51.44" lon="7.26"><time>2024-05-17T12:03:00Z</time></trkpt>
 <trkpt lat="51.45" lon="7.27"><time>2024-05-17T12:04:00Z</time></trkpt>

@@ -87,10 +87,10 @@ def command(
 
 @contextmanager
 def _csv_table(columns: Sequence[str]) -> Iterator[Printer]:
-    from elmsign.files import print_csv
+    from elmsign.files import print_csv, with_words
 
     def print_rows(rows: Sequence[Mapping[str, object]]) -> None:
-        print_csv(sys.stdout, [list(map(row.get, columns)) for row in rows])
+        print_csv(sys.stdout, [with_words(map(row.get, columns)) for row in rows])
         sys.stdout.flush()
 
     print_csv(sys.stdout, [columns])

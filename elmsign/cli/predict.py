@@ -21,7 +21,7 @@ def command(
     paths: tuple[Path, ...], run: Path | None, top: int, as_json: bool, runs_dir: Path
 ) -> None:
     """Classify pictures of signs, as files or folders, or apply a run to a table or an array."""
-    from elmsign.files import print_csv
+    from elmsign.files import print_csv, with_words
     from elmsign.runs.folder import open_run
     from elmsign.runs.predict import predict
 
@@ -36,7 +36,7 @@ def command(
         elif as_json:
             found.append(dict(zip(columns, result, strict=True)))
         else:
-            print_csv(sys.stdout, [[str(v).lower() if isinstance(v, bool) else v for v in result]])
+            print_csv(sys.stdout, [with_words(result)])
     if as_json:
         click.echo(json.dumps(found, indent=2))
     if failed:

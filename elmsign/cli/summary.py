@@ -29,7 +29,9 @@ def describe(result: Evaluation) -> str:
 def _seen(m: Metrics) -> list[str]:
     if m.seen_rows:
         share = m.seen_rows / m.test_rows
-        return [f"{m.seen_rows:,} of them ({share:.1%}) were trained on, or share a group that was"]
+        return [
+            f"{m.seen_rows:,} of them ({share:.1%}): copies of training rows, or in their groups"
+        ]
     if m.seen_rows is None and m.engine:
         return ["unknown: this older run cannot tell which rows it was trained on"]
     return []

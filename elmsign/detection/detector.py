@@ -20,8 +20,8 @@ from elmsign.model.member import Member
 
 MAX_PIXELS = 2048**2
 """A larger scene is shrunk to this before it is searched."""
-PROPOSALS, FEWER = 48, 3
-"""For each megapixel, and at least. Every window but the first gives a third as many."""
+PROPOSALS, FEWER, LARGE = 48, 3, 500_000
+"""For each megapixel, and at least. In a large scene, each later window gives a third as many."""
 ALIGNER_VIEW = np.array([[0, 0, 0.1, 0.1]])
 """The aligner looks at a box that has grown by this move, since the sign may stick out."""
 ALIGNMENTS = 2
@@ -95,11 +95,12 @@ class Finder:
         return list(dict.fromkeys(templates.window for templates in self.templates))
 
     def __call__(self, pixels: Array, at_least: int = PROPOSALS) -> Array:
-        count = max(at_least, PROPOSALS * (pixels.shape[0] * pixels.shape[1] // 10**6))
+        area = pixels.shape[0] * pixels.shape[1]
+        count = max(at_least, PROPOSALS * (area // 10**6))
         scene, places = pyramid(pixels, self.windows), list[Array]()
         for window in self.windows:
             own = [templates for templates in self.templates if templates.window == window]
-            places.append(propose(scene, own, count // FEWER if places else count))
+            places.append(propose(scene, own, count // FEWER if places and area > LARGE else count))
         boxes = scene.boxes(np.vstack(places))
         for _ in range(ALIGNMENTS):
             moves = outputs(self.aligner, pixels, moved(boxes, ALIGNER_VIEW))

@@ -9,12 +9,14 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from elmsign.arrays import Array
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.own.scene_folders import DRAWN_MARK, is_drawn
 from elmsign.datasets.video import Frame, is_video, writing
+from elmsign.detection.boxes import shared
 from elmsign.detection.detector import Found
 from elmsign.errors import UsageError
 from elmsign.files import replacing
@@ -35,7 +37,7 @@ def drawn(pixels: Array, found: Found, classes: Classes) -> Image.Image:
     """Each name stands beside its box, since signs often hang above one another."""
     image = Image.fromarray(pixels)
     pen, size = ImageDraw.Draw(image), max(max(image.size) // 70, 11)
-    font, line = _font(size), max(size // 8, 1)
+    font, line, plates = _font(size), max(size // 8, 1), np.empty((0, 4))
     for k in reversed(range(len(found.labels))):
         x1, y1, x2, y2 = found.corners[k].tolist()
         name, colour = " ".join(classes.names[found.labels[k]][:60].split()), COLOUR
@@ -46,7 +48,11 @@ def drawn(pixels: Array, found: Found, classes: Classes) -> Image.Image:
         width, gap = pen.textlength(text, font), 3 * line
         x = x2 + gap if x2 + gap + width < image.width else max(x1 - gap - width, 0)
         y = min(y1, image.height - size - line)
-        pen.rectangle((x - line, y - line, x + width + line, y + size + line), fill="black")
+        plate = np.array([[x - line, y - line, x + width + line, y + size + line]])
+        while shared(plate, plates).any() and y + 2 * (size + gap) < image.height:
+            y, plate = y + line, plate + np.array([0, line, 0, line])
+        plates = np.vstack([plates, plate])
+        pen.rectangle(plate[0].tolist(), fill="black")
         pen.text((x, y - line), text, colour, font)
     return image
 

@@ -51,7 +51,7 @@ VERIFIER_BANKS = (
 LIT_BANK = Bank(
     (Fields(3, 96, 4, 0.5, damping=0.3, flatness=0.05),), 16, 1, colour=True, whole=True
 )
-"""Staged signs are faded and dark too, so their verifier also sees the light as it is."""
+"""It sees the light as it is. That helps beyond signs from the front, as with traffic lights."""
 VERIFIER_C, ROUNDS, NEGATIVES = 0.01, 4, 16_000
 GROUP_CREDIT, SIGN_CREDIT, NAMELESS_CREDIT = 0.4, 0.15, 0.75
 HARD_LEAD, HARD_COPIES, MOST_HARD = -0.4, 6, 600
@@ -185,7 +185,7 @@ def learn_verifier(
     if earlier:
         extractor = _fields(earlier[0].verifier.member)
     else:
-        banks = (*VERIFIER_BANKS, LIT_BANK) if material.crops else VERIFIER_BANKS
+        banks = (*VERIFIER_BANKS, LIT_BANK) if len(finder.windows) > 1 else VERIFIER_BANKS
         extractor = fit_fields(banks, signs.pictures, rng)
     contest = Contest(extractor.width, len(classes) + 1)
     readout: Readout | None = None

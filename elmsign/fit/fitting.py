@@ -125,8 +125,6 @@ class _Elm:
         with phase("set-up"):
             drawn = Drawn(before.layer) if before else draw(whole, plan, X)
             graph = whole.graph_term(drawn.layer, c)[0] if c.unlabelled else 0.0
-        if X is not None:
-            return Dual(feed, X, drawn.layer, self.observer), drawn
         M = rows.schema.outputs
         empty = partial(
             Statistics,
@@ -136,6 +134,8 @@ class _Elm:
             regression=feed.goal.in_shares,
             graph=graph,
         )
+        if X is not None:
+            return Dual(feed, X, drawn.layer, empty, self.observer), drawn
         state = earlier.state_for(self.number, plan.engine, M, c.forget) if earlier else None
         solver = Pruned if c.formula.prunes else Primal
         held = plan.most_held_out

@@ -153,6 +153,7 @@ class Plan:
             return total + (2 * size + eigenvectors) * N * N
         if self.dual:
             total += 8 * N * (L + 2 * N) if c.nodes.suited else 0  # for the folds' own layers
+            total += 2 * size * L * L if c.online else 0
             return total + (size + 8) * N * L + (2 * 8 + eigenvectors) * N * N
         dense = 0 if c.formula.plain and not eigenvectors else 7 * 8 * L * L
         inputs = 7 * 8 * D * D if c.formula.needs_inputs else 0
@@ -238,7 +239,7 @@ def plan_fit(
         cheap = kind == "table" and (precision != "int8" or N * L * L < SMALL_WORK)
         precision, too_coarse = "float64" if cheap or too_coarse else precision, False
         # Few rows are solved at once in the dual. Banks for signs keep the integers that they had.
-        if precision == "int8" and N < L and (c.backbone or sees_whole(c.banks[0])):
+        if precision == "int8" and N < L and _of_any_pictures(c):
             precision = "float32"
     if earlier and precision == "int8" and (c.forget or not earlier.integers):
         precision = "float32"
@@ -247,7 +248,11 @@ def plan_fit(
     if earlier and earlier.model.temperature:
         calibrate &= len(rows) >= CALIBRATION_ROWS and len(set(rows.labels.tolist())) >= M
     calibrates = calibrate and goal_for(rows.schema.targets).calibrated
-    may_be_dual = not (primal or earlier or precision == "int8" or rules.reason(rules.NOT_DUAL, c))
+    # Few pictures are solved in the dual even where their statistics are then summed and kept.
+    solved = c.changed(keep_statistics=False) if _of_any_pictures(c) else c
+    may_be_dual = not (
+        primal or earlier or precision == "int8" or rules.reason(rules.NOT_DUAL, solved)
+    )
     dual = c.dual_only or (c.solver == "auto" and may_be_dual and N < L)
     engine = Engine(precision, c.device, kind != "table" and c.scale == "none" and not c.backbone)
     holds_out = bool(c.request.free) or (calibrates and kind != "hog")
@@ -261,6 +266,10 @@ def plan_fit(
             )
         plan = replace(plan, largest_group=int(sizes.max()) * N // len(rows))
     return replace(plan, graph_rows=len(rows)) if c.unlabelled else plan
+
+
+def _of_any_pictures(c: Settings) -> bool:
+    return bool(c.backbone) or sees_whole(c.banks[0])
 
 
 def _picture_width(c: Settings, earlier: Earlier | None) -> int:

@@ -153,8 +153,16 @@ class Primal:
 class Dual:
     """Holds the kernel matrix of all rows. With an RBF layer, that is H itself."""
 
-    def __init__(self, feed: Feed, X: Array, layer: Layer, observer: Observer) -> None:
+    def __init__(
+        self,
+        feed: Feed,
+        X: Array,
+        layer: Layer,
+        empty_for: Callable[[Layer], Statistics],
+        observer: Observer,
+    ) -> None:
         self.feed, self.layer, classes = feed, layer, feed.rows.schema.outputs
+        self.empty_for = empty_for
         self.T = feed.T(np.arange(len(feed)))
         self.weights = feed.weights_of(np.arange(len(feed)))
         self.engine = f"blas-{X.dtype}"
@@ -174,6 +182,19 @@ class Dual:
                 self.fading = np.exp(-layer.b[0] * doubt)
                 self.K *= self.fading.T
                 np.fill_diagonal(self.K, 1)
+
+    def advance(self) -> Statistics:
+        """The statistics, which only a fit that keeps them needs."""
+        statistics, rows = self.empty_for(self.layer), np.arange(len(self.feed))
+        for chunk in chunks_of(rows):
+            statistics.add(*self.feed.chunk(chunk, (rows, self.X)))
+        return statistics
+
+    @property
+    def highest_primal_C(self) -> float:
+        """With a weaker penalty, the rounding of those statistics could make them singular."""
+        rounding = 100 * np.finfo(self.X.dtype).eps * max(self.K.trace(), 1)
+        return float(10 ** np.floor(-np.log10(float(rounding))))
 
     def _alpha(self, K: Array, rows: Array, p: Parameters) -> Array:
         T = self.T[rows] - self.target_mean

@@ -83,6 +83,9 @@ def choose_each(
             near = drawn.C if s.request.method.plain and s.request.free == ["C"] else None
             start = Parameters(near) if near else problem.start(s.request)
             _choose(problem.feed, trials, start, patience, s)
+        if isinstance(problem, Dual) and s.plan.settings.online and s.plan.settings.C == "auto":
+            given = s.request.given()
+            s.settle(replace(given, C=min(given.C, problem.highest_primal_C)), ["C"])
 
 
 def _choose(feed: Feed, trials: Trials, start: Parameters, patience: int, s: Solving) -> None:
@@ -105,10 +108,10 @@ def _choose(feed: Feed, trials: Trials, start: Parameters, patience: int, s: Sol
 
 def solve_each(problem: Primal | Dual, solvings: list[Solving], observer: Observer) -> None:
     for s in (s for s in solvings if not s.needs_float64):
-        if isinstance(problem, Primal):
-            statistics = problem.advance()
-            if s.plan.settings.keep_statistics:
-                s.state = member_state(s.number, statistics.state())
+        if s.plan.settings.keep_statistics:
+            s.state = member_state(s.number, problem.advance().state())
+        elif isinstance(problem, Primal):
+            problem.advance()
         with observer.phase("solve", s.place):
             _solve(problem, s)
 

@@ -74,4 +74,8 @@ def look_again(
         best = Z[np.argmax(np.minimum(Z.max(axis=1), found) - remoteness)]
         if best.max() > top[row] + GAIN and (best.max() >= found or not known[row]):
             Y[row], known[row] = best, best.max() >= found
-    return known & [min(picture.pixels.shape[:2]) >= LEAST_SIDE for picture in pictures]
+    return known & [_shows_anything(picture.pixels) for picture in pictures]
+
+
+def _shows_anything(pixels: Array) -> bool:
+    return min(pixels.shape[:2]) >= LEAST_SIDE and bool((pixels != pixels[0, 0]).any())

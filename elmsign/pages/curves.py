@@ -127,11 +127,9 @@ def validation_curve(
                 points = np.array([(t[key], t[loss]) for t in one], float).reshape(-1, 2)
                 xs, colour = np.unique(points[:, 0]), COLOURS[number % len(COLOURS)]
                 ys = np.array([np.fmin.reduce(points[points[:, 0] == x, 1]) for x in xs])
-                ys, at = (
-                    ys * (100 if loss == "error" else 1),
-                    np.isclose(xs, float(taken.get(key, "nan")), atol=0),
-                )
-                axes.plot(xs, ys, ".-", color=colour)
+                ys *= 100 if loss == "error" else 1
+                at = np.isclose(xs, float(taken.get(key, "nan")), atol=0)
+                axes.plot(xs, ys, ".-", color=colour, label=f"ELM {number + 1}")
                 axes.plot(xs[at], ys[at], "o", color=colour, markersize=11, fillstyle="none")
             if len(above := xs[xs > 0]) and above[-1] > 20 * above[0]:
                 axes.set_xscale(
@@ -139,6 +137,9 @@ def validation_curve(
                 )
                 axes.xaxis.set_major_formatter("{x:g}")
             axes.set(xlabel=key, ylabel=names[loss])
+            axes.set_ylim(bottom=max(axes.get_ylim()[0], 0))
+    if len(trials) > 1:
+        figure.axes[0].legend()
     return figure
 
 
@@ -170,6 +171,7 @@ def against_time(
             axes.plot(order[rows], values[rows, k], color=colour, linewidth=0.9, label=label)
         axes.set_ylabel(shortened(names[k], 30))
     figure.axes[0].legend(ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0)
+    figure.axes[-1].set_xlabel("Date" if order.dtype.kind == "M" else "Place in the order")
     figure.autofmt_xdate()
     return figure
 

@@ -51,7 +51,7 @@ def misread(result: Result, classes: Collection[int], data_dir: Path, budget: in
         return Misread({}, "No row was misread.")
     try:
         found = _pictures(result, data_dir)
-        note = _attach(queue, *found, budget) if found else "This data has no image files to show."
+        note = _attach(queue, *found, budget) if found else "A cell lists its misread rows."
     except ElmsignError as error:
         note = f"Images are missing: {error} Then write the report again."
         log.warning("The report of %s lacks the misread images: %s", result.folder, error)

@@ -22,7 +22,7 @@ from elmsign.detection.drawing import save_image
 from elmsign.detection.tracking import Tracker, evidence
 from elmsign.errors import DataError, UsageError
 from elmsign.features.crops import BORDER_SHARE, LEAST_BORDER
-from elmsign.files import print_csv, reading, write_json
+from elmsign.files import print_csv, reading, with_words, write_json
 from elmsign.progress import bar, log
 from elmsign.runs import folder as runs
 from elmsign.runs.detect import Look, Search
@@ -215,7 +215,7 @@ class Inventory:
     def _write(self, row: Sequence[object], mode: str) -> None:
         path = self.folder / SIGNS
         with path.open(mode, encoding="utf-8", errors="backslashreplace", newline="") as stream:
-            print_csv(stream, [row])
+            print_csv(stream, [with_words(row)])
 
     def write_map(self) -> None:
         features = [

@@ -72,7 +72,7 @@ class Facts(Stored):
             if self.train_groups < self.train_rows
             else "none, so each row counts as independent",
             "Seen": self.seen_rows
-            and f"{self.seen_rows:,} of the rows to score are training rows, or in their groups",
+            and f"{self.seen_rows:,} rows to score: copies of training rows, or in their groups",
         }
         return [printable(f"{title:12}{line}") for title, line in lines.items() if line]
 

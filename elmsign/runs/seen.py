@@ -7,6 +7,7 @@ their answers too than chance explains.
 """
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -73,6 +74,17 @@ def _twinned(marks: Array) -> float:
     return float(counts[counts > 1].sum() / len(marks))
 
 
+def _nearly_twinned(columns: Array) -> float:
+    """The share of these distinct rows that equal another in all columns but one, of several."""
+    codes = np.array([np.unique(column, return_inverse=True)[1] for column in columns], np.uint64)
+    codes *= np.random.default_rng(0).integers(2**63, size=(len(codes), 1), dtype=np.uint64)
+    near = np.zeros(codes.shape[1], bool)
+    for rest in codes.sum(axis=0) - codes if len(codes) > 2 else ():
+        _, which, counts = np.unique(rest, return_inverse=True, return_counts=True)
+        near |= counts[which] > 1
+    return float(near.mean())
+
+
 def _chance_twins(rows: Rows, marks: Array) -> tuple[float, float]:
     """How many others would equal a row if the columns were unrelated: in its inputs, and in its
     answer too. Copies must not count towards that, so it goes by the distinct rows."""
@@ -85,7 +97,14 @@ def _chance_twins(rows: Rows, marks: Array) -> tuple[float, float]:
         counts = np.unique(column, return_counts=True)[1]
         return max(least, (counts * (counts - 1)).sum() / max(1, len(sample) * (len(sample) - 1)))
 
-    twins = len(rows) * np.prod([agreement(column) for column in rows.read(sample).T])
+    # The one-hot inputs of a column of words agree or differ together, so they count once.
+    columns, owners = defaultdict[object, Array](lambda: np.zeros(len(sample))), rows.schema.owners
+    for k, values in enumerate(rows.read(sample).T):
+        owner = owners.get(rows.schema.columns[k]) if owners else None
+        columns[owner or k] += (k + 1) * values if owner else values
+    twins = len(rows) * np.prod([agreement(column) for column in columns.values()])
+    if 2 * _nearly_twinned(np.array(list(columns.values()))) > _twinned(marks[:, INPUTS]):
+        return 1, 1  # Related columns recur far more often. Copies would have no such neighbours.
     return twins, twins * agreement(marks[sample, INPUTS] ^ marks[sample, ANSWERED])
 
 

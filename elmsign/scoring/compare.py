@@ -65,8 +65,8 @@ class Difference(Stored):
         if self.group_p is not None:
             p = self.group_p
             evidence = (
-                f"{_p(p)} by groups. Believe that one: {test} {_p(by_rows)} takes the rows of a "
-                "group as independent."
+                f"{_p(p)} by groups, which is the one to believe. {test[0].upper()}{test[1:]} "
+                f"{_p(by_rows)} takes the rows of a group as independent."
             )
         claim = f"{name} is {'better' if self.gain > 0 else 'worse'} than {first}."
         if p >= LEVEL:

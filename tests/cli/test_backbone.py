@@ -79,3 +79,20 @@ def test_a_sweep_computes_each_pictures_features_once(monkeypatch, tmp_path):
 
 def test_a_backbone_needs_pictures(cli):
     assert "needs pictures" in cli("train", *sets(dataset="synthetic", **KEYS), code=2).err
+
+
+def test_few_pictures_are_solved_in_the_dual_and_keep_the_primals_statistics():
+    keys = KEYS | {"dataset": photos("two", ["red", "green"]), "hidden": 60, "C": 1}
+    dual, primal = (
+        elmsign.train(**keys, keep_statistics=True, solver=solver, out=solver)
+        for solver in ("auto", "primal")
+    )
+    assert json.loads((dual / "train.json").read_text())["solver"] == "dual"
+    with np.load(dual / "statistics.npz") as ours, np.load(primal / "statistics.npz") as theirs:
+        assert set(ours) == set(theirs)
+    more, outputs = photos("more", ["blue"]), []
+    for run in dual, primal:
+        model = elmsign.load(elmsign.train(continue_from=run, dataset=more))
+        outputs.append(model.decision_function(["two/red/0.png", "more/blue/0.png"]))
+    np.testing.assert_allclose(*outputs, atol=1e-3)
+    assert outputs[0].argmax(axis=1).tolist() == [1, 2]

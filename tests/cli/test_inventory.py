@@ -42,8 +42,8 @@ def test_detect_lists_a_videos_frames_and_tracks_and_draws_it(cli):
     assert text.startswith("file,x1,y1,x2,y2,class_id,name,probability,known,frame,seconds,track\n")
     green = [list(row.values())[8:] for row in rows(text) if row["name"] == "green"]
     assert green == [
-        *(["False", str(k), str(k / 10), "3"] for k in (0, 5, 10, 15)),
-        ["False", "", "", ""],
+        *(["false", str(k), str(k / 10), "3"] for k in (0, 5, 10, 15)),
+        ["false", "", "", ""],
     ]
     assert cli(*arguments, "--json").json[:10] == elmsign.detect(None, "v.mp4", every=5)
     drawn = list(read_frames(Path("drawn/v.mp4")))
@@ -56,9 +56,9 @@ def test_each_sign_gets_one_row_a_crop_and_a_card(cli):
     cli("inventory", "v.mp4", "--out", "out")
     assert Path("out/signs.csv").read_text(encoding="utf-8").startswith(HEADER + "\n")
     assert signs("class_id", "first_seconds", "last_seconds", "sightings", "known", "latitude") == [
-        ("4", "0.0", "0.9", "10", "True", ""),
-        ("7", "0.0", "1.9", "20", "False", ""),
-        ("9", "0.0", "1.9", "20", "True", ""),
+        ("4", "0.0", "0.9", "10", "true", ""),
+        ("7", "0.0", "1.9", "20", "false", ""),
+        ("9", "0.0", "1.9", "20", "true", ""),
     ]
     crops = [Path("out", picture) for (picture,) in signs("picture")]
     assert [crop.parent.name for crop in crops] == ["9", "Straße", "unknown"]

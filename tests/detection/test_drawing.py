@@ -54,3 +54,13 @@ def test_a_full_disk_leaves_no_cut_copy(cli):
 def test_letters_beyond_ascii_have_shapes_of_their_own():
     found, pixels = Found(np.array([[5, 5, 20, 20]]), np.array([0]), np.ones(1)), next(drive())
     assert len({drawn(pixels, found, Classes((0,), (name,))).tobytes() for name in "äßЖд"}) == 4
+
+
+def test_names_do_not_cover_each_other():
+    def covered(count):
+        corners = np.array([[10, 10, 30, 30], [12, 12, 32, 32]])[:count]
+        found = Found(corners, np.zeros(count, int), np.ones(count))
+        image = drawn(np.full((200, 400, 3), 255, np.uint8), found, Classes((0,), ("stop",)))
+        return (np.asarray(image)[:, 40:] < 255).any(axis=2).sum()
+
+    assert covered(2) > 1.9 * covered(1)

@@ -121,7 +121,7 @@ def test_a_gate_refuses_past_five_percent_seen(cli, overlap, code):
     cut = frame[200 - overlap : 300 - overlap].iloc[:, ::-1]
     cut.to_csv("test.csv", index=False, float_format="%.15g")  # as a spreadsheet saves it
     files = sets(dataset=saved(frame[:200], "train.csv"), test_dataset="test.csv", hidden=20)
-    assert f"{overlap} of the rows to score" in cli("train", *files).err
+    assert f"{overlap} rows to score" in cli("train", *files).err
     assert f"{overlap} of them" in cli("eval").out
     assert ("--allow-seen" in cli("eval", "--min-accuracy", "1%", code=code).err) == bool(code)
     allowed = cli("eval", "--min-accuracy", "1%", "--allow-seen", "--json").json
@@ -235,3 +235,15 @@ def test_a_class_that_training_lacks_counts_as_errors_on_request(cli):
     cli("report")
     cli("train", *sets(**files))
     assert cli("eval", "--data", test, "--allow-new-classes", "--json").json["test_rows"] == 20
+
+
+@pytest.mark.parametrize("words", [False, True])
+def test_members_who_vote_alike_are_not_one_member(words):
+    rng = np.random.default_rng(0)
+    party = rng.integers(2, size=400)
+    votes = (party[:, None] + np.arange(24) + (rng.random((400, 24)) < 0.05)) % 2
+    frame = pd.DataFrame(np.array(["no", "yes"])[votes] if words else votes).add_prefix("vote")
+    assert frame.duplicated().mean() > 0.3
+    table = saved(frame.assign(label=party), "votes.csv")
+    run = elmsign.train(dataset=table, categories="auto", giveaways="keep", hidden=20)
+    assert elmsign.evaluate(run).metrics["seen_rows"] == 0

@@ -26,7 +26,7 @@ _OVERRULE = "`input_columns` or `giveaways: keep` overrules that."
 _REMEDIES = {
     COUNTER: _OVERRULE,
     RECODING: _OVERRULE,
-    WORDS: "`categories` makes inputs of words.",
+    WORDS: "`categories: auto` makes inputs of words.",
     DATES: "`order_column` makes them the rows' order.",
     UNITS: "Remove the unit to learn from the number.",
     EMPTY: "",
@@ -62,8 +62,8 @@ def infer_schema(
     left_out = (*schema.left_out, *((c.name, kinds[c]) for c in columns if c not in inputs))
     if not inputs:
         raise DataError(
-            f"{reading.dataset} has no column of numbers to learn from. Add one, or name the "
-            f"inputs with `input_columns` or `categories`. {' '.join(explained(left_out))}"
+            f"{reading.dataset} has no column of numbers to learn from. "
+            f"{' '.join(explained(left_out))} `input_columns` names the inputs."
         )
     words = {}
     for column in (c for c in inputs if kinds[c] == _CATEGORIES):
@@ -145,8 +145,8 @@ def _doubts(findings: Findings, inputs: Collection[Column], reading: Reading) ->
     notes, kept = [], set(inputs)
     if reading.guesses and (names := [c.name for c in findings.decisive if c in kept]):
         notes.append(
-            f"The answer follows from one column alone: {examples(names)}. If that is an id, a "
-            "batch, a time or made from the answer, name it in `ignore_columns`."
+            f"The answer follows from one column alone: {examples(names)}. If such a column is an "
+            "id, a batch, a time or made from the answer, name it in `ignore_columns`."
         )
     for code in sorted(set(findings.spikes.values()))[:3]:
         names = [name for name, value in findings.spikes.items() if value == code]
