@@ -30,6 +30,7 @@ export WINEPATH="Z:$work/python/Library/bin"
 unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 
 # Python needs pipes as its streams. Wine's services would hold them open, so those start first.
+mkdir -p "$WINEPREFIX"
 wineserver --persistent=60
 wine wineboot </dev/null >/dev/null 2>&1
 python() {
