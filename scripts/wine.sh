@@ -11,7 +11,8 @@ work=$(cd "$1" && pwd)
 shift
 cd "$(dirname "$0")/.."
 
-# Wine 8 lacks functions that Python 3.12, later pydantics and its own C runtime would need.
+# Wine 8 lacks functions that its own C runtime, Python 3.12, and later releases of pydantic and
+# safetensors would need.
 if [[ ! -f $work/python/python.exe ]]; then
   micromamba create --quiet --yes --prefix "$work/python" --platform win-64 \
     --channel conda-forge python=3.11
@@ -23,8 +24,8 @@ fi
 wheel=${WHEEL:-$(scripts/wheels.sh "$work" win_amd64)}
 "$work/tools/bin/uv" pip install --quiet --target "$work/python/Lib/site-packages" \
   --python "$work/tools" --python-platform windows --python-version 3.11 \
-  --reinstall-package elmsign "${wheel}[sklearn,formats,onnx]" pydantic==2.7.0 \
-  onnxruntime hypothesis pycocotools pytest
+  --reinstall-package elmsign "${wheel}[sklearn,formats,pretrained]" pydantic==2.7.0 \
+  safetensors==0.4.2 hypothesis pycocotools pytest
 export WINEPREFIX=$work/prefix WINEDEBUG=-all WINEDLLOVERRIDES="mscoree=;mshtml=;ucrtbase=n,b"
 export WINEPATH="Z:$work/python/Library/bin"
 unset PYTHONPATH PYTHONDONTWRITEBYTECODE

@@ -115,7 +115,7 @@ def test_a_regression_on_pictures(cli):
     keys = sets(task="regression", label_column="age", features="pixels", weight_scale=0.02)
     cli("train", *keys, *sets(dataset="flat", hidden=20))
     (row,) = cli("predict", "flat/3.png", "--json").json
-    assert row == {"file": "flat/3.png", "predicted": pytest.approx(shades[3], abs=10)}
+    assert row == {"file": str(Path("flat/3.png")), "predicted": pytest.approx(shades[3], abs=10)}
 
 
 def test_an_own_test_set_without_labels_stops_eval_and_not_train(cli):
