@@ -5,8 +5,9 @@ import hashlib
 import json
 import os
 import secrets
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -18,6 +19,20 @@ from elmsign.errors import DataError
 PathLike: TypeAlias = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_PAUSES = (0.01, 0.03, 0.1, 0.3) if os.name == "nt" else ()
+"""Windows replaces no file that is open, and another job or a virus scanner soon lets go."""
+
+
+def _replace(scratch: Path, path: Path) -> None:
+    for pause in *_PAUSES, 0:
+        with suppress(PermissionError):
+            scratch.replace(path)
+            return
+        time.sleep(pause)
+    raise DataError(
+        f"{path} cannot be replaced. Close it in any program that has it open, such as Excel, or "
+        "check its permissions."
+    )
 
 
 @contextmanager
@@ -28,13 +43,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
-        try:
-            scratch.replace(path)
-        except PermissionError:
-            raise DataError(
-                f"{path} cannot be replaced. Close it in any program that has it open, such as "
-                "Excel, or check its permissions."
-            ) from None
+        _replace(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
 

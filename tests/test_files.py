@@ -30,3 +30,21 @@ def test_a_file_that_a_spreadsheet_holds_open_is_named(monkeypatch):
     with pytest.raises(DataError, match=r"^t\.csv cannot be replaced.*Excel"):
         write_csv(Path("t.csv"), [["a"]])
     assert not list(Path().iterdir())
+
+
+def test_a_file_that_is_open_for_a_moment_is_waited_for(monkeypatch):
+    def refuse_once(scratch, target):
+        monkeypatch.setattr(Path, "replace", replace)
+        raise PermissionError(13, "Access is denied")
+
+    replace = Path.replace
+    monkeypatch.setattr("elmsign.files._PAUSES", (0,))
+    monkeypatch.setattr(Path, "replace", refuse_once)
+    write_csv(Path("t.csv"), [["a"]])
+    assert Path("t.csv").read_text() == "a\n"
+
+
+def test_an_open_note_of_the_last_run_does_not_stop_a_train(cli):
+    cli("train", "--config", "demo", "--set", "hidden=20")
+    with Path(".elmsign-last-run").open():
+        cli("train", "--config", "demo", "--set", "hidden=20")

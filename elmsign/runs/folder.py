@@ -161,13 +161,14 @@ def remember(folder: Path) -> None:
     """Make this the default run of the working directory."""
     try:
         write_text(LAST_RUN, f"{folder}\n")
-    except OSError as error:
-        log.warning("Cannot write %s (%s), so name the run to eval.", LAST_RUN, error.strerror)
+    except (OSError, DataError) as error:
+        cause = getattr(error, "strerror", "it is open or protected")
+        log.warning("Cannot write %s (%s), so name the run to eval.", LAST_RUN, cause)
 
 
 def withdraw_default() -> None:
     """A `train` has begun. Unless it ends well, the run before it must not pass for its result."""
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, DataError):
         write_text(LAST_RUN, "\n" + LAST_RUN.read_text(encoding="utf-8").lstrip("\n"))
 
 

@@ -3,14 +3,14 @@
 import math
 import time
 from collections.abc import Callable, Generator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from elmsign.config.grid import Grid, describe, load_grid
 from elmsign.config.loading import ConfigSource
-from elmsign.errors import ElmsignError
+from elmsign.errors import DataError, ElmsignError
 from elmsign.files import PathLike, write_text
 from elmsign.progress import bar, log
 from elmsign.runs import folder as runs
@@ -128,14 +128,17 @@ def _collect(
                 done |= new
                 progress.update(len(new))
                 if (now := time.monotonic()) > due:
-                    write_results(folder, record, done)
+                    # On Windows, a look at it in Excel must not end the sweep.
+                    with suppress(DataError):
+                        write_results(folder, record, done)
                     # Rewriting a long file may take a fiftieth of the time, and no more.
                     due = now + 50 * (time.monotonic() - now)
                 if progress.disable and now > told + SECONDS_A_MESSAGE:
                     log.info("%s of %s cells are done.", f"{len(done):,}", f"{total:,}")
                     told = now
     except KeyboardInterrupt:
-        write_results(folder, record, done)
+        with suppress(DataError):
+            write_results(folder, record, done)
         log.info("%d of %d cells are kept. The same command does the rest.", len(done), total)
         raise
 

@@ -88,6 +88,16 @@ def test_the_baselines_preset_shows_the_published_figures(cli, tiny_data):
     assert all(text in summary for text in ("| ELM |", "| LDA |", "2012) | 95.68% |"))
 
 
+def test_results_that_a_spreadsheet_holds_open_for_a_while_do_not_end_it(sweep, monkeypatch):
+    def refuse(scratch, target, replace=Path.replace):
+        if target.name == "results.csv" and len(list(target.parent.glob("fits/*"))) < 4:
+            raise PermissionError(13, "Access is denied")
+        return replace(scratch, target)
+
+    monkeypatch.setattr(Path, "replace", refuse)
+    assert len(read_csv(sweep(GRID).path / "results.csv")) == 4
+
+
 def test_the_same_command_does_only_what_is_missing(sweep, passes, monkeypatch):
     whole = read_csv(sweep(GRID, "--out", "whole").path / "results.csv")
     passes.clear()
