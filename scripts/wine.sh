@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Try the Windows wheel with Windows' Python under Wine: scripts/wine.sh DIR [ARGUMENT]...
 #
-# It sets Python up in DIR, and runs the quick tests. Then it trains and scores `instant` and the
-# half run, on the data that `elmsign download gtsrb-hog gtsrb-images` has prepared. With arguments,
-# it passes those to Python instead. It needs Wine 8 or later, and micromamba.
+# It sets Python up in DIR, and runs the quick tests and those of files, locks and workers. Then it
+# trains and scores `instant` and the half run, on the data that `elmsign download gtsrb-hog
+# gtsrb-images` has prepared. With arguments, it passes those to Python instead.
+# It needs Wine 8 or later, and micromamba.
 # WHEEL names a wheel to use in place of a new one.
 set -euo pipefail
 mkdir -p "${1:?Usage: scripts/wine.sh DIR [ARGUMENT]...}"
@@ -34,6 +35,8 @@ unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 mkdir -p "$WINEPREFIX"
 wineserver --persistent=60
 wine wineboot </dev/null >/dev/null 2>&1
+# Wine 8 claims to be Windows 7, but its pipes act as those of Windows 8, and worker pools hang.
+wine winecfg -v win10 </dev/null >/dev/null 2>&1
 python() {
   # -P keeps the source folder off the path, so that the wheel is what runs.
   true | wine "$work/python/python.exe" -P "$@" 2>&1 | cat
@@ -43,7 +46,8 @@ if (($#)); then
   python "$@"
   exit
 fi
-python -m pytest -q -p no:cacheprovider -m "not real_data" @tests/quick.txt
+python -m pytest -q -p no:cacheprovider -m "not real_data" @tests/quick.txt \
+  tests/test_files.py tests/runs/test_shared_machines.py tests/sweeps/test_schedule.py
 python -m elmsign train --config instant --out "Z:$work/instant" --overwrite
 python -m elmsign eval "Z:$work/instant"
 python -m elmsign train --config half --set precision=int8 --set C=0.01 --out "Z:$work/half" --overwrite
