@@ -20,7 +20,7 @@ from elmsign.machine import using_threads
 
 EPSILON = np.finfo(np.float64).eps
 COLLINEAR = 100 * EPSILON
-"""Two boxes add up to the one that they split, so any penalty gets this share of the trace."""
+"""The ridge of a method that has none, as a share of the trace: two boxes add up to a third."""
 targets = CLASSES.T
 
 
@@ -53,8 +53,8 @@ def primal(s: Statistics, method: Method, p: Parameters, *, trial: bool = False)
         P = method.penalty(s, p)
         if isinstance(P, np.ndarray) or not method.plain:
             A = H.gram + (P if np.ndim(P) else P * s.I)
-            floor = COLLINEAR * A.trace() if s.layer.activation == AUTO else 0
-            A[np.diag_indices_from(A)] += p.ridge + floor
+            floored = s.layer.activation == AUTO and "ridge" not in method.keys
+            A[np.diag_indices_from(A)] += COLLINEAR * A.trace() if floored else p.ridge
             beta = _symmetric(_finite(A), H.cross)
         else:
             beta = _ridge(H, P, trial) if P else _pseudo_inverse(H.gram, H.cross)

@@ -35,7 +35,7 @@ def _execute(*statements: tuple[Any, ...]) -> Any:
     folder = Path(os.environ.get("ELMSIGN_CACHE") or "~/.cache/elmsign")
     try:
         folder.expanduser().mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(folder.expanduser() / "features.sqlite", 60)) as db, db:
+        with closing(sqlite3.connect(folder.expanduser() / "features.sqlite", timeout=60)) as db, db:
             db.execute("CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, row BLOB)")
             return [db.execute(sql, values).fetchone() for sql, *values in statements][-1]
     except (OSError, RuntimeError, sqlite3.Error) as error:
