@@ -34,8 +34,8 @@ def _execute(*statements: tuple[Any, ...]) -> Any:
     """The last statement's first row. A file that cannot be used only costs time."""
     folder = Path(os.environ.get("ELMSIGN_CACHE") or "~/.cache/elmsign")
     try:
-        folder.expanduser().mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(folder.expanduser() / "features.sqlite", timeout=60)) as db, db:
+        (folder := folder.expanduser()).mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(folder / "features.sqlite", timeout=60)) as db, db:
             db.execute("CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, row BLOB)")
             return [db.execute(sql, values).fetchone() for sql, *values in statements][-1]
     except (OSError, RuntimeError, sqlite3.Error) as error:
