@@ -2,6 +2,7 @@
 
 time     a scene of GTSDB, here and in a built checkout of an earlier release that trained --run
 memory   training on 240 generated scenes with 5,760 large signs, under `memory: 1GiB`
+scoring  `eval --predictions` on 90,000 random boxes in GTSDB's test scenes
 """
 
 import argparse
@@ -10,6 +11,7 @@ import os
 import tempfile
 from pathlib import Path
 from statistics import median
+from time import perf_counter
 
 import numpy as np
 from fits import assignments, python
@@ -71,11 +73,24 @@ def memory(_: argparse.Namespace) -> None:
     print(f"{trained['train_rows']:,} signs: a peak of {trained['peak_memory_mib']:,.0f} MiB")
 
 
+def scoring(o: argparse.Namespace) -> None:
+    rng, lines = np.random.default_rng(0), ["file,x1,y1,x2,y2,class_id,probability"]
+    for scene in np.arange(600, 900).repeat(300):
+        x, y, label = rng.integers([1300, 750, 43])
+        lines.append(f"{scene:05}.ppm,{x},{y},{x + 40},{y + 40},{label},{rng.random():.6f}")
+    with tempfile.TemporaryDirectory() as folder:
+        (boxes := Path(folder, "boxes.csv")).write_text("\n".join(lines), encoding="utf-8")
+        options = f"--predictions={boxes}", f"--out={folder}/out", f"--data-dir={o.data_dir}"
+        start = perf_counter()
+        python("-m", "elmsign", "eval", "--dataset=gtsdb", *options)
+        print(f"{cpu_name()}: {len(lines) - 1:,} boxes in {perf_counter() - start:.1f} s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    measures, option = {f.__name__: f for f in (time, memory)}, parser.add_argument
+    measures, option = {f.__name__: f for f in (time, memory, scoring)}, parser.add_argument
 
     def path(text: str) -> Path:
         return Path(text).resolve()
