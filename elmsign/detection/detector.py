@@ -12,7 +12,7 @@ from elmsign.arrays import Array, Picture
 from elmsign.datasets.classes import Classes
 from elmsign.datasets.rows import Origin
 from elmsign.detection.boxes import edges, jaccard, moved, nested, sides, suppress
-from elmsign.detection.proposals import Templates, Window, propose, pyramid
+from elmsign.detection.proposals import Templates, propose, pyramid, their_windows
 from elmsign.features.jitter import no_warps
 from elmsign.machine import in_parallel
 from elmsign.model import Model
@@ -90,15 +90,12 @@ class Finder:
     templates: tuple[Templates, ...]
     aligner: Member
 
-    @property
-    def windows(self) -> list[Window]:
-        return list(dict.fromkeys(templates.window for templates in self.templates))
-
     def __call__(self, pixels: Array, at_least: int = PROPOSALS) -> Array:
         area = pixels.shape[0] * pixels.shape[1]
         count = max(at_least, PROPOSALS * (area // 10**6))
-        scene, places = pyramid(pixels, self.windows), list[Array]()
-        for window in self.windows:
+        windows = their_windows(self.templates)
+        scene, places = pyramid(pixels, windows), list[Array]()
+        for window in windows:
             own = [templates for templates in self.templates if templates.window == window]
             places.append(propose(scene, own, count // FEWER if places and area > LARGE else count))
         boxes = scene.boxes(np.vstack(places))

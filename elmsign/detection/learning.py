@@ -26,12 +26,14 @@ from elmsign.detection.examples import (
     side_by_side,
 )
 from elmsign.detection.finding import learn_aligner, learn_templates
+from elmsign.detection.proposals import their_windows
 from elmsign.detection.regressions import Contest, chunks, fit_fields, member
 from elmsign.detection.staging import NO_SIGN, Crops, near_misses, staged
 from elmsign.elm.readout import Readout
 from elmsign.elm.search import temperature
 from elmsign.engines.integer_products import TOP
 from elmsign.features.banks import Bank
+from elmsign.features.drawings import FAMILIES
 from elmsign.features.extractor import Extractor
 from elmsign.features.fields import Fields
 from elmsign.features.jitter import Warp
@@ -58,7 +60,6 @@ HARD_LEAD, HARD_COPIES, MOST_HARD = -0.4, 6, 600
 """Background that the verifier so far scores above this lead comes again, jittered."""
 HARD_IN_A_SCENE, SEARCHED = 8, 320
 """Beside staged signs: the most such boxes of a scene, and the most scenes that are searched."""
-FAMILIES = 5
 UNLABELLED = 0.3
 """From this share of a class that the scenes have no labels for, a box is no background."""
 _ALIGNED = {Warp.SCALE: 0.12, Warp.SHIFT_X: 0.05, Warp.SHIFT_Y: 0.05} | POSE
@@ -102,8 +103,7 @@ def learn(material: Material, C: float, seed: int, earlier: Learned | None = Non
         templates, sources = old.finder.templates + templates, [*old.sources, *sources]
         aligned = _fields(old.finder.aligner), unprefixed("aligner", sums)
         verified = old, unprefixed("verifier", sums)
-    windows = list(dict.fromkeys(some.window for some in templates))
-    aligner, moves = learn_aligner(signs, windows, classes, streams[1], aligned)
+    aligner, moves = learn_aligner(signs, their_windows(templates), classes, streams[1], aligned)
     finder = Finder(templates, aligner)
     verifier, contest = learn_verifier(
         material, zoom, signs, decoys, finder, C, streams[2], verified
@@ -175,7 +175,7 @@ def learn_verifier(
     labelled = np.concatenate([scene.labels for scene in scenes])
     foreign = ~np.isin(np.arange(len(classes)), labelled) & bool(material.crops or earlier)
     # The signs of no class are of every family, so they count as several classes.
-    families = (signs.labels == len(classes)) * (np.arange(len(signs.labels)) % FAMILIES)
+    families = (signs.labels == len(classes)) * (np.arange(len(signs.labels)) % len(FAMILIES))
     signs = signs.only(signs.draw(signs.labels + families, signs.rows, rng))
     warps = jitter(len(signs.labels), _ALIGNED, 1, rng)
     labels = mirror(signs.labels, classes, warps, rng)
@@ -185,7 +185,8 @@ def learn_verifier(
     if earlier:
         extractor = _fields(earlier[0].verifier.member)
     else:
-        banks = (*VERIFIER_BANKS, LIT_BANK) if len(finder.windows) > 1 else VERIFIER_BANKS
+        several_shapes = len(their_windows(finder.templates)) > 1
+        banks = (*VERIFIER_BANKS, LIT_BANK) if several_shapes else VERIFIER_BANKS
         extractor = fit_fields(banks, signs.pictures, rng)
     contest = Contest(extractor.width, len(classes) + 1)
     readout: Readout | None = None

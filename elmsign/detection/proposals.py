@@ -137,6 +137,11 @@ class Templates:
         return sums.max(1)
 
 
+def their_windows(templates: Sequence[Templates]) -> list[Window]:
+    """Each once, in the templates' order."""
+    return list(dict.fromkeys(some.window for some in templates))
+
+
 def propose(scene: Pyramid, templates: Sequence[Templates], count: int) -> Array:
     """The places of the `count` likeliest signs, best first."""
     jobs = [(t, k) for t in templates for k in np.flatnonzero(scene.room(t.window).all(1))]

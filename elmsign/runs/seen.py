@@ -68,21 +68,24 @@ def marks_of(rows: Rows, digests: Array) -> Array:
     return marks
 
 
+def _has_twin(marks: Array) -> Array:
+    """Which rows have the same mark as another."""
+    _, which, counts = np.unique(marks, return_inverse=True, return_counts=True)
+    return counts[which] > 1
+
+
 def _twinned(marks: Array) -> float:
-    """The share of the rows that have the same mark as another."""
-    counts = np.unique(marks, return_counts=True)[1]
-    return float(counts[counts > 1].sum() / len(marks))
+    return float(_has_twin(marks).mean())
 
 
 def _nearly_twinned(columns: Array) -> float:
     """The share of these distinct rows that equal another in all columns but one, of several."""
+    if len(columns) <= 2:
+        return 0.0
     codes = np.array([np.unique(column, return_inverse=True)[1] for column in columns], np.uint64)
     codes *= np.random.default_rng(0).integers(2**63, size=(len(codes), 1), dtype=np.uint64)
-    near = np.zeros(codes.shape[1], bool)
-    for rest in codes.sum(axis=0) - codes if len(codes) > 2 else ():
-        _, which, counts = np.unique(rest, return_inverse=True, return_counts=True)
-        near |= counts[which] > 1
-    return float(near.mean())
+    without_each = codes.sum(axis=0) - codes
+    return float(np.any([_has_twin(rest) for rest in without_each], axis=0).mean())
 
 
 def _chance_twins(rows: Rows, marks: Array) -> tuple[float, float]:
