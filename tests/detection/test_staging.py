@@ -9,7 +9,7 @@ from elmsign.arrays import Picture
 from elmsign.datasets.gtsrb import GTSRB
 from elmsign.detection import cutouts
 from elmsign.detection.boxes import edges, jaccard, sides, slants
-from elmsign.detection.staging import NO_SIGN, Crops, near_misses, staged
+from elmsign.detection.staging import LEAST_WIDTH, NO_SIGN, Crops, near_misses, staged
 from elmsign.features import drawings
 
 
@@ -36,7 +36,7 @@ def test_the_outline_of_a_class_is_found_from_five_crops(family, turn, outline):
 def test_staged_signs_come_in_many_shapes_and_their_boxes_fit():
     red = Crops("", None, 200, lambda _: [Image.new("RGBA", (56, 56), "red")])
     signs = staged([red], [draw_scene(0, 0)], 7, np.random.default_rng(0))
-    assert set(signs.labels) == {7} and sides(signs.boxes).min() >= 7
+    assert set(signs.labels) == {7} and sides(signs.boxes).min() >= LEAST_WIDTH
     assert 0.1 < (slants(signs.boxes) < np.log(0.7)).mean() < 0.4
     inside, outside = [], []
     for picture, (x1, y1, x2, y2) in zip(signs.pictures, signs.boxes, strict=True):

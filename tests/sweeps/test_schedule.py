@@ -1,6 +1,7 @@
 """Users' own methods, and the processes that run them."""
 
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from elmsign.elm import hidden, methods
 from elmsign.sweeps import schedule as sweep_schedule
 from elmsign.sweeps.plan import plan_study
 
+ROOT = Path(__file__).parents[2]
 BASE = {"dataset": "synthetic", "subset": 0.1, "hidden": 20, "C": 10, "precision": "float64"}
 
 
@@ -34,6 +36,15 @@ def own_tables(monkeypatch):
 
 def results(folder, column):
     return [row[column] for row in read_csv(folder / "results.csv")]
+
+
+def test_the_manuals_example_runs(capsys):
+    manual = (ROOT / "docs/guides/comparing.md").read_text(encoding="utf-8")
+    example = "\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL))
+    Path("example.py").write_text(example, encoding="utf-8")
+    scores = results(runpy.run_path("example.py")["folder"], "accuracy")
+    assert "| diagonal |" in capsys.readouterr().out
+    assert len(scores) == 9 and scores[6:] != scores[:3] and min(map(float, scores)) > 0.3
 
 
 def test_a_penalty_that_raises_spares_the_others_of_its_pass():
